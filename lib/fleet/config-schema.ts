@@ -1,0 +1,176 @@
+import * as z from 'zod/mini';
+
+const about = <T extends z.ZodMiniType>(description: string, schema: T): T => schema.check(z.describe(description));
+const text = z.string().check(z.minLength(1));
+const matching = (pattern: RegExp, fix: string): z.ZodMiniString<string> => z.string().check(z.regex(pattern, fix));
+const wholeNumber = (min: number, max: number): z.ZodMiniNumberFormat => z.int().check(z.gte(min), z.lte(max));
+const dnsLabel = matching(
+  /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/,
+  'use at most 63 lower-case letters, digits and "-", with a letter or digit at each end',
+);
+const clusterName = matching(
+  /^(?=.{1,63}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/,
+  'use at most 63 lower-case letters, digits, "-" and ".", with a letter or digit at each end',
+);
+const region = matching(/^[a-z]{2,4}(-[a-z]+)+-\d+$/, 'write an AWS region, such as eu-west-1');
+const roleArn = matching(/^arn:aws[-a-z]*:iam::\d{12}:role\/[\w+=,.@/-]+$/, 'write arn:aws:iam::ACCOUNT:role/NAME');
+const httpsUrl = matching(/^https:\/\/[^\s@]+$/, 'write an https:// address');
+const period = (seconds: number): z.ZodMiniDefault<z.ZodMiniNumberFormat> => z._default(wholeNumber(1, 3600), seconds);
+
+/** `key:`, `key: {}` and `key: true` switch a system on; `false` or no key leaves it off. */
+function system<T extends z.ZodMiniType>(settings: T) {
+  const asSettings = z.transform((value: unknown) =>
+    value === false ? undefined : value === null || value === true ? {} : value,
+  );
+  return z.optional(z.pipe(asSettings, z.optional(settings)));
+}
+
+const kubeconfigSource = z.strictObject({
+  file: z.optional(about('Path of a kubeconfig, relative to this file. Not for Lambda.', text)),
+  secretsManager: z.optional(about('Name or ARN of a Secrets Manager secret.', text)),
+  ssm: z.optional(about('Name or ARN of an SSM parameter.', text)),
+  hubSecret: z.optional(
+    about('A Secret on the hub.', matching(/^[a-z0-9-]+\/[a-z0-9.-]+$/, 'write it as namespace/name')),
+  ),
+  key: z.optional(about('The key that holds the kubeconfig, where several could.', text)),
+  context: z.optional(about('The context to use, in place of current-context.', text)),
+});
+
+const eksCluster = z.strictObject({
+  name: text,
+  region: z.optional(about("Default: the function's own.", region)),
+  roleArn: z.optional(about('A role to assume, in this account or another.', roleArn)),
+  externalId: z.optional(text),
+});
+
+const access = { kubeconfig: z.optional(kubeconfigSource), eks: z.optional(eksCluster) };
+
+const clusternetDelivery = {
+  appPusher: z.optional(about('Default: the stored value, else false.', z.boolean())),
+  predictorAddress: z.optional(text),
+  predictorDirectAccess: z.optional(z.boolean()),
+};
+
+const memberClusternet = z.strictObject({
+  namespace: about("The member's dedicated namespace on the hub.", dnsLabel),
+  clusterId: matching(/^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$/, 'write the UUID in spec.clusterId'),
+  serviceCIDR: z.optional(about('Used when no kube-system pod names one.', text)),
+  clusterCIDR: z.optional(about('Used when no kube-system pod names one.', text)),
+  ...clusternetDelivery,
+});
+
+const member = z.strictObject({
+  name: about('Also its name on the hub.', clusterName),
+  ...access,
+  clusternet: z.optional(memberClusternet),
+});
+
+const discoverySource = z.strictObject({
+  eks: z.optional(
+    z.strictObject({
+      regions: z.array(region).check(z.minLength(1)),
+      tags: z._default(z.record(z.string(), z.string()), {}),
+      roleArns: z.optional(about("Roles to search with. Default: the function's own.", z.array(roleArn))),
+      externalId: z.optional(text),
+    }),
+  ),
+  argocd: system(z.strictObject({ namespace: z._default(dnsLabel, 'argocd') })),
+  clusterApi: system(z.strictObject({ namespace: z._default(dnsLabel, 'default') })),
+  clusternet: system(
+    z.strictObject({
+      servers: z._default(about('Addresses to use in place of the stored ones.', z.record(text, httpsUrl)), {}),
+    }),
+  ),
+});
+
+const ocm = z.strictObject({
+  claims: z._default(z.boolean(), true),
+  properties: z._default(z.boolean(), false),
+  maxCustomClaims: z._default(wholeNumber(0, 10_000), 20),
+  reservedClaimSuffixes: z._default(z.array(text), []),
+});
+
+const clusternet = z.strictObject({
+  labelPrefixes: z._default(z.array(text), ['node.clusternet.io/']),
+  labelThreshold: z._default(z.number().check(z.gte(0), z.lte(1)), 0.8),
+  metrics: z._default(about('Read usage from metrics.k8s.io.', z.boolean()), false),
+  kubeQPS: z._default(z.number().check(z.gte(0)), 50),
+  kubeBurst: z._default(wholeNumber(0, 2 ** 31 - 1), 100),
+  ...clusternetDelivery,
+});
+
+const AGENT_TYPES = ['MultiClusterServiceAgent', 'ServiceExportImportAgent'] as const;
+
+const azureFleet = z.strictObject({
+  agentTypes: z._default(z.array(z.enum(AGENT_TYPES)).check(z.minLength(1)), [...AGENT_TYPES]),
+  apiVersion: z._default(z.enum(['v1beta1', 'v1alpha1']), 'v1beta1'),
+  cleanupOnLeave: z._default(z.boolean(), true),
+});
+
+const maxPrune = z.optional(about('Allow this many deletions in one sweep.', wholeNumber(0, 1_000_000)));
+
+const clusterProfile = z.strictObject({
+  namespace: z._default(dnsLabel, 'fleetbeat'),
+  instance: z._default(about("Keeps two deployments off each other's profiles.", dnsLabel), 'default'),
+  prune: z._default(z.boolean(), true),
+  maxPrune,
+});
+
+const mirror = z.strictObject({
+  name: dnsLabel,
+  resource: matching(
+    /^([a-z0-9][-a-z0-9.]*\/)?v[0-9a-z]+\/[a-z0-9][-a-z0-9]*$/,
+    'write group/version/plural, or v1/plural for the core group',
+  ),
+  namespace: z.optional(about('Default: every namespace.', dnsLabel)),
+  labelSelector: z.optional(text),
+  from: about('A member, or "hub".', clusterName),
+  to: z.pipe(
+    z.transform((value: unknown) => (typeof value === 'string' ? [value] : value)),
+    z.array(clusterName).check(z.minLength(1)),
+  ),
+  adoptExisting: z._default(z.boolean(), false),
+  prune: z._default(z.boolean(), true),
+  maxPrune,
+});
+
+export const configSchema = z.strictObject({
+  hub: z.strictObject(access),
+  members: z._default(z.array(member), []),
+  discover: z._default(z.array(discoverySource), []),
+  clusterProfile: system(clusterProfile),
+  ocm: system(ocm),
+  clusternet: system(clusternet),
+  hybridnet: system(z.strictObject({})),
+  fleet: system(azureFleet),
+  mirrors: z._default(z.array(mirror), []),
+  periods: z.prefault(
+    z.strictObject({
+      reportSeconds: period(60),
+      checkSeconds: period(30),
+      mirrorSeconds: period(60),
+      syncSeconds: period(60),
+    }),
+    {},
+  ),
+  health: z.prefault(
+    z.strictObject({
+      confirmProbes: z._default(wholeNumber(1, 20), 3),
+      confirmGapSeconds: z._default(z.number().check(z.gte(0), z.lte(30)), 5),
+      timeoutSeconds: z._default(z.number().check(z.gt(0), z.lte(20)), 5),
+    }),
+    {},
+  ),
+  metrics: z.prefault(
+    z.strictObject({ perCluster: z._default(about('Each such metric is billed per cluster.', z.boolean()), false) }),
+    {},
+  ),
+});
+
+export type Config = z.output<typeof configSchema>;
+export type MemberClusternet = z.output<typeof memberClusternet>;
+export type OcmSettings = z.output<typeof ocm>;
+export type ClusternetSettings = z.output<typeof clusternet>;
+export type FleetSettings = z.output<typeof azureFleet>;
+export type ClusterProfileSettings = z.output<typeof clusterProfile>;
+export type MirrorSettings = z.output<typeof mirror>;

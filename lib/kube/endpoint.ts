@@ -1,0 +1,19 @@
+/** Where one API server is and how to prove who we are. It holds credentials: never log or quote it. */
+export interface Endpoint {
+  /** May carry a path prefix, which every request keeps. */
+  server: string;
+  /** PEM roots; the system's when absent. */
+  ca?: string;
+  /** PEM client certificate chain and its key. */
+  cert?: string;
+  key?: string;
+  /** The whole value of the Authorization header. */
+  authorization?: string;
+  tlsServerName?: string;
+  insecure?: boolean;
+  /** An http or https proxy that takes CONNECT, perhaps with a user and password. */
+  proxyUrl?: string;
+}
+
+/** Throws a CredentialsError. `fresh` follows a 401, and asks for a new read in place of a cached one. */
+export type LoadEndpoint = (options: { fresh: boolean; signal: AbortSignal }) => Promise<Endpoint>;

@@ -1,0 +1,17 @@
+export type LogFields = Record<string, string | number | boolean | undefined>;
+
+/** Fields are scalars, so that an object holding a credential cannot be logged by accident. */
+export interface Log {
+  debug(message: string, fields?: LogFields): void;
+  info(message: string, fields?: LogFields): void;
+  warn(message: string, fields?: LogFields): void;
+  error(message: string, fields?: LogFields): void;
+}
+
+export function withFields(log: Log, bound: LogFields): Log {
+  const at =
+    (level: keyof Log) =>
+    (message: string, fields?: LogFields): void =>
+      log[level](message, { ...bound, ...fields });
+  return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
+}

@@ -1,0 +1,34 @@
+import { type Crd, defineCrd, fields, listOf, mapOf, opaque, type Schema, string, strings } from './schema.ts';
+
+function manifestWith(localService: Record<string, Schema>): Crd {
+  return defineCrd({
+    group: 'kubean.io',
+    kind: 'Manifest',
+    plural: 'manifests',
+    scope: 'Cluster',
+    specRequired: true,
+    columns: { Kubean: '.spec.kubeanVersion' },
+    versions: {
+      v1alpha1: {
+        spec: fields({
+          kubeanVersion: string,
+          kubesprayVersion: string,
+          components: listOf(opaque),
+          docker: listOf(opaque),
+          localService: fields({ filesRepo: string, hostsMap: listOf(opaque), ...localService }),
+        }),
+        status: opaque,
+      },
+    },
+  });
+}
+
+export const manifest = manifestWith({
+  imageRepo: mapOf(string),
+  imageRepoAuth: listOf(opaque),
+  imageRepoScheme: { ...string, default: 'https' },
+  yumRepos: mapOf(strings),
+});
+
+/** The older schema that Firefly installs on its hubs, under the same version. */
+export const fireflyManifest = manifestWith({ registryRepo: string, yumRepo: strings });

@@ -1,0 +1,102 @@
+import type { IncomingMessage } from 'node:http';
+import { Agent, request } from 'node:https';
+import { text } from 'node:stream/consumers';
+
+const TIMEOUT_MS = 60_000;
+
+export interface Resource {
+  apiVersion?: string;
+  kind?: string;
+  metadata: { name: string; namespace?: string; [field: string]: unknown };
+  [field: string]: unknown;
+}
+
+export class AdminError extends Error {
+  override name = 'AdminError';
+  readonly status: number;
+
+  constructor(message: string, status: number) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** Arranges and inspects a local cluster. It shares no code with lib/kube, so that it can judge it. */
+export class Admin {
+  readonly #url: string;
+  readonly #token: string;
+  readonly #agent: Agent;
+
+  constructor(url: string, ca: string, token: string) {
+    this.#url = url;
+    this.#token = token;
+    this.#agent = new Agent({ ca, keepAlive: true, maxSockets: 16, timeout: 30_000 });
+  }
+
+  get<T = Resource>(path: string): Promise<T> {
+    return this.#send('GET', path);
+  }
+
+  /** Like `get`, but a 404 gives undefined. */
+  find<T = Resource>(path: string): Promise<T | undefined> {
+    return this.get<T>(path).catch(ignore(404));
+  }
+
+  async list<T = Resource>(path: string): Promise<T[]> {
+    return (await this.get<{ items: T[] }>(path)).items;
+  }
+
+  create<T = Resource>(collectionPath: string, object: object): Promise<T> {
+    return this.#send('POST', collectionPath, object);
+  }
+
+  put<T = Resource>(path: string, object: object): Promise<T> {
+    return this.#send('PUT', path, object);
+  }
+
+  /** A JSON merge patch. */
+  patch<T = Resource>(path: string, patch: object): Promise<T> {
+    return this.#send('PATCH', path, patch);
+  }
+
+  /** Deletes an object or a collection. What is already gone is no error. */
+  async delete(path: string): Promise<void> {
+    await this.#send('DELETE', path).catch(ignore(404));
+  }
+
+  async ensureNamespace(name: string): Promise<void> {
+    await this.create('/api/v1/namespaces', { metadata: { name } }).catch(ignore(409));
+  }
+
+  closeConnections(): void {
+    this.#agent.destroy();
+  }
+
+  async #send<T>(method: string, path: string, body?: object): Promise<T> {
+    const headers = {
+      authorization: `Bearer ${this.#token}`,
+      'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
+      'user-agent': 'sandbox-admin',
+    };
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      request(
+        this.#url + path,
+        { method, headers, agent: this.#agent, signal: AbortSignal.timeout(TIMEOUT_MS) },
+        resolve,
+      )
+        .on('error', reject)
+        .end(body && JSON.stringify(body));
+    });
+    const answer = await text(response);
+    const status = response.statusCode ?? 0;
+    if (status >= 300) throw new AdminError(`${method} ${path} answered ${status}: ${answer}`, status);
+    return (response.headers['content-type']?.includes('json') ? JSON.parse(answer) : answer) as T;
+  }
+}
+
+function ignore(status: number): (error: unknown) => undefined {
+  return (error) => {
+    if (!(error instanceof AdminError && error.status === status)) throw error;
+    return undefined;
+  };
+}

@@ -1,0 +1,34 @@
+import { stringify } from 'yaml';
+import type { KeyPair } from './pki.ts';
+
+export type Credential = { token: string } | KeyPair;
+
+export interface Access {
+  url: string;
+  ca: string;
+  credential: Credential;
+}
+
+const base64 = (pem: string): string => Buffer.from(pem).toString('base64');
+
+function userOf(credential: Credential): object {
+  if ('token' in credential) return { token: credential.token };
+  return { 'client-certificate-data': base64(credential.cert), 'client-key-data': base64(credential.key) };
+}
+
+/** A kubeconfig with one context for each cluster, of the same name. The first is the current one. */
+export function kubeconfigText(clusters: Record<string, Access>): string {
+  const entries = Object.entries(clusters);
+  const kubeconfig = {
+    apiVersion: 'v1',
+    kind: 'Config',
+    'current-context': entries[0]?.[0],
+    clusters: entries.map(([name, { url, ca }]) => ({
+      name,
+      cluster: { server: url, 'certificate-authority-data': base64(ca) },
+    })),
+    users: entries.map(([name, { credential }]) => ({ name, user: userOf(credential) })),
+    contexts: entries.map(([name]) => ({ name, context: { cluster: name, user: name } })),
+  };
+  return stringify(kubeconfig, { lineWidth: 0 });
+}

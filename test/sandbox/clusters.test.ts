@@ -1,0 +1,71 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { describe, expect, test } from 'vitest';
+import { Admin } from '../../infra/local/clusters/admin.ts';
+import { addClusternetCluster, addNode, addOcmCluster } from '../../infra/local/clusters/objects.ts';
+import { programPath } from '../../infra/local/clusters/programs.ts';
+import { useClusters } from '../support/clusters.ts';
+import { useProxy } from '../support/proxy.ts';
+
+const { hub } = useClusters({
+  hub: ['ocm', 'ocm-member', 'clusternet', 'cluster-profile', 'fleet', 'fleet-member', 'hybridnet', 'kubean'],
+});
+const proxy = useProxy(hub);
+
+async function kubectl(kubeconfig: string, ...args: string[]) {
+  const flags = [`--kubeconfig=${kubeconfig}`, `--cache-dir=${kubeconfig}.cache`];
+  return (await promisify(execFile)(programPath('kubectl'), [...flags, ...args])).stdout;
+}
+
+describe('a local cluster', () => {
+  test('knows a client by its certificate, and refuses one that has expired', async () => {
+    const credential = await hub.authority.issueClient({ commonName: 'ann', groups: ['ops', 'dev'] });
+    expect(await kubectl(hub.writeKubeconfig({ credential }), 'auth', 'whoami')).toMatch(/ann\n.*ops dev/);
+
+    const expired = await hub.authority.issueClient({ commonName: 'ann', notAfter: new Date(Date.now() - 60_000) });
+    await expect(kubectl(hub.writeKubeconfig({ credential: expired }), 'get', '--raw=/api')).rejects.toThrow(
+      /logged in/,
+    );
+  });
+
+  test('accepts service account tokens and holds them to RBAC', async () => {
+    const accounts = '/api/v1/namespaces/default/serviceaccounts';
+    await hub.admin.create(accounts, { metadata: { name: 'reader' } });
+    const { status } = await hub.admin.create(`${accounts}/reader/token`, { spec: {} });
+    await expect(new Admin(hub.url, hub.ca, status.token).list('/api/v1/nodes')).rejects.toMatchObject({ status: 403 });
+  });
+
+  test('takes the records of a hub', async () => {
+    expect((await addOcmCluster(hub.admin, 'c1')).spec).toEqual({ hubAcceptsClient: true, leaseDurationSeconds: 60 });
+    const { namespace } = await addClusternetCluster(hub.admin, 'c1');
+    expect(await kubectl(hub.kubeconfig, 'get', 'managedclusters.clusters.clusternet.io', '-A')).toContain(namespace);
+  });
+
+  test('keeps its address and data over a restart', async () => {
+    await addNode(hub.admin, 'kept', { capacity: { cpu: '2' } });
+    await hub.stop();
+    await expect(hub.admin.get('/version')).rejects.toThrow(/ECONNREFUSED/);
+    await hub.start();
+    expect((await hub.admin.get('/api/v1/nodes/kept')).status.allocatable).toEqual({ cpu: '2' });
+  });
+});
+
+describe('the fault proxy', () => {
+  test('plays its script, then forwards', async () => {
+    const client = new Admin(proxy.url, hub.ca, hub.token);
+    proxy.on('GET /livez', { status: 500, body: 'etcd failed' }, { times: 1 });
+    proxy.on('GET /livez', 'reset', { times: 1 });
+    await expect(client.get('/livez')).rejects.toThrow(/socket hang up/);
+    await expect(client.get('/livez')).rejects.toThrow(/500: etcd failed/);
+    await client.ensureNamespace('seen');
+    expect(await client.get('/livez')).toBe('ok');
+    expect(proxy.writes()).toEqual(['POST /api/v1/namespaces']);
+    expect(proxy.connections).toBe(2);
+  });
+
+  test('lets the holder of a client certificate through', async () => {
+    const credential = await hub.authority.issueClient({ commonName: 'peer' });
+    await kubectl(hub.writeKubeconfig({ url: proxy.url, credential }), 'get', '--raw=/api/v1/nodes');
+    expect(proxy.requests.at(-1)).toMatchObject({ path: '/api/v1/nodes', clientName: 'peer', status: 200 });
+  });
+});

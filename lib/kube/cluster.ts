@@ -1,0 +1,224 @@
+import { jsonOf, jsonPageOf, objectOf, type Page, withoutCredentials } from './answers.ts';
+import { AnswerTooLargeError, BadAnswerError, hasCode, NoAnswerError } from './errors.ts';
+import type { HttpAnswer, HttpRequest } from './http.ts';
+import { type Kind, type KubeObject, keyText, type ObjectKey, pathOf } from './kinds.ts';
+import { Session, type SessionOptions } from './session.ts';
+
+const JSON_TYPE = 'application/json';
+const REQUEST_TIMEOUT_MS = 10_000;
+const PAGE_TIMEOUT_MS = 30_000;
+const PAGE_SIZE = 500;
+const MAX_PAGES = 10_000;
+const MAX_LIST_RESTARTS = 2;
+const PROBE_BODY_BYTES = 64 * 1024;
+
+export interface ClusterOptions extends SessionOptions {
+  /** Writes go out with dryRun=All: the server checks them and answers as usual, but stores nothing. */
+  dryRun: boolean;
+  /** For every request but probes. Default: 10 s, and 30 s for a page of a list. */
+  timeoutMs?: number;
+}
+
+export interface ListOptions {
+  /** All namespaces when absent. */
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+}
+
+export interface Folder<T, Sum> {
+  /** Called again if the list has to restart. */
+  start(): Sum;
+  add(sum: Sum, item: T): void;
+  /** A reader for `application/vnd.kubernetes.protobuf`, which the server may or may not choose. */
+  protobuf?: (body: Buffer, what: string) => Page<T>;
+}
+
+export type ProbeAnswer =
+  | { answered: true; status: number; contentType: string | undefined; body: string }
+  | { answered: false; status: 0; symptom: string };
+
+type Query = Record<string, string | undefined>;
+
+/** The verbs of one cluster, on plain JSON, so that fields we do not know survive a write. */
+export class Cluster {
+  readonly name: string;
+  readonly #options: ClusterOptions;
+  readonly #session: Session;
+
+  constructor(options: ClusterOptions) {
+    this.name = options.name;
+    this.#options = options;
+    this.#session = new Session(options);
+  }
+
+  with(changes: Partial<Pick<ClusterOptions, 'signal' | 'discreet' | 'timeoutMs'>>): Cluster {
+    return new Cluster({ ...this.#options, ...changes });
+  }
+
+  async serverUrl(): Promise<string> {
+    return (await this.#session.endpoint()).server;
+  }
+
+  /** Silence is an answer here. Faults of our own (credentials, sockets, the deadline) still throw. */
+  async probe(path: string, timeoutMs: number): Promise<ProbeAnswer> {
+    try {
+      const request = { method: 'GET', path, accept: '*/*', timeoutMs, firstBytes: PROBE_BODY_BYTES } as const;
+      const { status, headers, body } = await this.#session.ask(request);
+      const text = withoutCredentials(body.toString(), await this.#session.endpoint());
+      return { answered: true, status, contentType: headers['content-type'], body: text };
+    } catch (error) {
+      if (error instanceof NoAnswerError) return { answered: false, status: 0, symptom: error.symptom };
+      throw error;
+    }
+  }
+
+  /** A path that is no object, such as /version. */
+  async getPath(path: string): Promise<{ json: Record<string, unknown>; serverTime: Date | undefined }> {
+    const { body, headers } = await this.#call('GET', path, {}, `get ${path}`);
+    const json = jsonOf(body, this.#answerTo(`get ${path}`));
+    return { json, serverTime: headers.date ? new Date(headers.date) : undefined };
+  }
+
+  /** Undefined on 404, which also is the answer when the kind is not served. */
+  async get<T extends KubeObject>(kind: Kind<T>, key: ObjectKey): Promise<T | undefined> {
+    const action = `get ${kind.plural} ${keyText(key)}`;
+    try {
+      return this.#objectOf(await this.#call('GET', pathOf(kind, key), {}, action), action);
+    } catch (error) {
+      if (hasCode(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  /** The whole list, or an error. A kind that is not served is a 404 error, never an empty list. */
+  list<T extends KubeObject>(kind: Kind<T>, options: ListOptions = {}): Promise<T[]> {
+    return this.fold<T, T[]>(kind, options, { start: () => [], add: (items, item) => void items.push(item) });
+  }
+
+  /** As `list`, but holds one page at a time. */
+  async fold<T extends KubeObject, Sum>(kind: Kind<T>, options: ListOptions, folder: Folder<T, Sum>): Promise<Sum> {
+    const { namespace, ...selectors } = options;
+    const path = pathOf(kind, { namespace });
+    const action = `list ${kind.plural}${namespace ? ` in ${namespace}` : ''}`;
+    const what = this.#answerTo(action);
+    const accept = folder.protobuf ? `application/vnd.kubernetes.protobuf, ${JSON_TYPE}` : JSON_TYPE;
+    const timeoutMs = this.#options.timeoutMs ?? PAGE_TIMEOUT_MS;
+    let sum = folder.start();
+    let [limit, restarts] = [PAGE_SIZE, 0];
+    let token: string | undefined;
+    // Its own function, so that the page can be collected while the next one is awaited.
+    const foldPage = ({ headers, body }: HttpAnswer): string | undefined => {
+      const readProtobuf = headers['content-type']?.includes('protobuf') ? folder.protobuf : undefined;
+      const page = readProtobuf ? readProtobuf(body, what) : jsonPageOf<T>(body, kind.kind, what);
+      if (page.continue && page.continue === token) throw new BadAnswerError(`${what} repeats a page`);
+      for (const item of page.items) folder.add(sum, item);
+      return page.continue;
+    };
+    for (let pages = 0; pages < MAX_PAGES; pages++) {
+      try {
+        const query = { ...selectors, limit: String(limit), continue: token };
+        token = await this.#call('GET', path, query, action, { accept, timeoutMs }).then(foldPage);
+        if (!token) return sum;
+      } catch (error) {
+        if (error instanceof AnswerTooLargeError && limit > 20) limit /= 5;
+        else if (hasCode(error, 410) && restarts++ < MAX_LIST_RESTARTS) [sum, token] = [folder.start(), undefined];
+        else throw error;
+      }
+    }
+    throw new BadAnswerError(`${what} has more than the limit of ${MAX_PAGES} pages`);
+  }
+
+  create<T extends KubeObject>(kind: Kind<T>, object: T): Promise<T> {
+    const path = pathOf(kind, { namespace: object.metadata.namespace });
+    return this.#write('POST', path, `create ${kind.plural} ${keyText(object.metadata)}`, typed(kind, object));
+  }
+
+  /** PUT, guarded by the object's resourceVersion. */
+  update<T extends KubeObject>(kind: Kind<T>, object: T, subresource?: 'status'): Promise<T> {
+    const { path, name } = addressOf(kind, object.metadata, subresource);
+    return this.#write('PUT', path, `update ${name}`, typed(kind, object));
+  }
+
+  /** A merge patch that fails with 409 unless the object is still exactly the one that was `read`. */
+  patch<T extends KubeObject>(kind: Kind<T>, read: T, changes: MergePatch, subresource?: 'status'): Promise<T> {
+    const { path, name } = addressOf(kind, read.metadata, subresource);
+    const { uid, resourceVersion } = read.metadata;
+    const patch = { ...changes, metadata: { ...changes.metadata, uid, resourceVersion } };
+    return this.#write('PATCH', path, `patch ${name}`, patch, 'application/merge-patch+json');
+  }
+
+  /** Forced server-side apply. A resourceVersion in the object guards it. */
+  apply<T extends KubeObject>(kind: Kind<T>, object: T, fieldManager: string): Promise<T> {
+    const { path, name } = addressOf(kind, object.metadata);
+    const query = { fieldManager, force: 'true' };
+    return this.#write('PATCH', path, `apply ${name}`, typed(kind, object), 'application/apply-patch+yaml', query);
+  }
+
+  /** Deletes the object with this uid, and no successor of the same name. One that is already gone is success. */
+  async delete(
+    kind: Kind<KubeObject>,
+    { metadata }: KubeObject,
+    { onlyIfUnchanged = false }: { onlyIfUnchanged?: boolean } = {},
+  ): Promise<void> {
+    const { path, name } = addressOf(kind, metadata);
+    const preconditions = { uid: metadata.uid, ...(onlyIfUnchanged && { resourceVersion: metadata.resourceVersion }) };
+    // When a delete has a body, the server reads dryRun from there and ignores the query.
+    const options = { preconditions, ...(this.#options.dryRun && { dryRun: ['All'] }) };
+    const body = { contentType: JSON_TYPE, text: JSON.stringify(options) };
+    try {
+      await this.#call('DELETE', path, {}, `delete ${name}`, { body });
+    } catch (error) {
+      if (!hasCode(error, 404)) throw error;
+    }
+  }
+
+  async #write<T extends KubeObject>(
+    method: HttpRequest['method'],
+    path: string,
+    action: string,
+    content: object,
+    contentType = JSON_TYPE,
+    query: Query = {},
+  ): Promise<T> {
+    const body = { contentType, text: JSON.stringify(content) };
+    return this.#objectOf(await this.#call(method, path, query, action, { body }), action);
+  }
+
+  #call(
+    method: HttpRequest['method'],
+    path: string,
+    query: Query,
+    action: string,
+    extra: Partial<HttpRequest> = {},
+  ): Promise<HttpAnswer> {
+    const { dryRun, timeoutMs = REQUEST_TIMEOUT_MS } = this.#options;
+    const search = new URLSearchParams(dryRun && method !== 'GET' ? { dryRun: 'All' } : {});
+    for (const [name, value] of Object.entries(query)) if (value) search.set(name, value);
+    const target = search.size > 0 ? `${path}?${search}` : path;
+    return this.#session.call({ method, path: target, accept: JSON_TYPE, timeoutMs, ...extra }, action);
+  }
+
+  #objectOf<T extends KubeObject>({ body }: HttpAnswer, action: string): T {
+    const what = this.#answerTo(action);
+    return objectOf<T>(jsonOf(body, what), what);
+  }
+
+  #answerTo(action: string): string {
+    return `the answer of ${this.name} to "${action}"`;
+  }
+}
+
+interface MergePatch {
+  metadata?: object;
+  [field: string]: unknown;
+}
+
+function typed({ apiVersion, kind }: Kind<KubeObject>, object: KubeObject): KubeObject {
+  return { ...object, apiVersion, kind };
+}
+
+function addressOf(kind: Kind<KubeObject>, key: ObjectKey, subresource?: string): { path: string; name: string } {
+  const suffix = subresource ? `/${subresource}` : '';
+  return { path: pathOf(kind, key) + suffix, name: `${kind.plural}${suffix} ${keyText(key)}` };
+}

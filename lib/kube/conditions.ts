@@ -1,0 +1,34 @@
+import { shortened } from '../text.ts';
+import { wholeSeconds } from '../time.ts';
+
+const MAX_MESSAGE_LENGTH = 8192;
+
+export type ConditionStatus = 'True' | 'False' | 'Unknown';
+
+export interface WantedCondition {
+  type: string;
+  status: ConditionStatus;
+  reason: string;
+  message: string;
+  observedGeneration?: number;
+}
+
+export interface Condition extends WantedCondition {
+  lastTransitionTime: string;
+}
+
+export function findCondition(conditions: Condition[] | undefined, type: string): Condition | undefined {
+  return conditions?.find((condition) => condition.type === type);
+}
+
+/** Replaces the condition in place or appends it. Its time moves only when its status does. */
+export function withCondition(conditions: Condition[] | undefined, wanted: WantedCondition, now: Date): Condition[] {
+  const all = conditions ?? [];
+  const stored = findCondition(all, wanted.type);
+  const condition = {
+    ...wanted,
+    message: shortened(wanted.message, MAX_MESSAGE_LENGTH),
+    lastTransitionTime: (stored?.status === wanted.status && stored.lastTransitionTime) || wholeSeconds(now),
+  };
+  return stored ? all.map((other) => (other === stored ? condition : other)) : [...all, condition];
+}

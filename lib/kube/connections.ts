@@ -1,0 +1,106 @@
+import { createHash } from 'node:crypto';
+import http from 'node:http';
+import https from 'node:https';
+import { isIP } from 'node:net';
+import type { Duplex } from 'node:stream';
+import tls from 'node:tls';
+import { CredentialsError, codeOf } from '../errors.ts';
+import type { Endpoint } from './endpoint.ts';
+import { openTunnel } from './proxy-tunnel.ts';
+
+/** Lambda has 1,024 file descriptors. */
+const MAX_IDLE_SOCKETS = 200;
+/** Under the 90 s after which kube-apiserver closes an idle connection, which a frozen process cannot notice. */
+const MAX_IDLE_MS = 85_000;
+const MAX_AGENTS = 256;
+
+/** Both are in order of last use, oldest first. */
+const idleSince = new Map<Duplex, number>();
+const agents = new Map<string, http.Agent>();
+
+/** The keep-alive agent for an endpoint. Endpoints share one only if their TLS identity and route are the same. */
+export function agentFor(cluster: string, endpoint: Endpoint, server: URL): http.Agent {
+  closeSurplusSockets();
+  const { ca, cert, key, tlsServerName, insecure, proxyUrl } = endpoint;
+  const identity = createHash('sha256')
+    .update([server.origin, ca, cert, key, tlsServerName, insecure, proxyUrl].join('\0'))
+    .digest('base64');
+  const agent = agents.get(identity) ?? countingIdleSockets(newAgent(cluster, endpoint, server));
+  agents.delete(identity);
+  agents.set(identity, agent);
+  for (const oldest of agents.keys()) {
+    if (agents.size <= MAX_AGENTS) break;
+    agents.delete(oldest);
+  }
+  return agent;
+}
+
+/** When one kept connection turns out dead, its siblings probably are too. */
+export function closeIdleSockets(agent: http.Agent): void {
+  for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
+}
+
+function closeSurplusSockets(): void {
+  for (const [socket, since] of idleSince) {
+    if (idleSince.size <= MAX_IDLE_SOCKETS && Date.now() - since < MAX_IDLE_MS) break;
+    idleSince.delete(socket);
+    socket.destroy();
+  }
+}
+
+function forget(this: Duplex): void {
+  idleSince.delete(this);
+}
+
+/** Node limits idle sockets per host; this adds the limit over all hosts. */
+function countingIdleSockets(agent: http.Agent): http.Agent {
+  const keep = agent.keepSocketAlive.bind(agent);
+  const reuse = agent.reuseSocket.bind(agent);
+  agent.keepSocketAlive = (socket) => {
+    idleSince.set(socket.once('close', forget), Date.now());
+    closeSurplusSockets();
+    return keep(socket);
+  };
+  agent.reuseSocket = (socket, request) => {
+    idleSince.delete(socket.off('close', forget));
+    reuse(socket, request);
+  };
+  return agent;
+}
+
+function newAgent(cluster: string, endpoint: Endpoint, server: URL): http.Agent {
+  const pooling = { keepAlive: true, maxFreeSockets: 32 };
+  if (server.protocol === 'http:') return new http.Agent(pooling);
+
+  const { tlsServerName, proxyUrl } = endpoint;
+  const agent = new https.Agent({
+    ...pooling,
+    secureContext: secureContextOf(cluster, endpoint),
+    rejectUnauthorized: !endpoint.insecure,
+    ...(tlsServerName && {
+      servername: isIP(tlsServerName) ? '' : tlsServerName,
+      checkServerIdentity: (_host, certificate) => tls.checkServerIdentity(tlsServerName, certificate),
+    }),
+  });
+  if (proxyUrl) {
+    agent.createConnection = (options, connected) => {
+      const done = connected as (error: Error | null, socket?: Duplex) => void;
+      openTunnel(proxyUrl, `${server.hostname}:${server.port || 443}`)
+        .then((socket) => tls.connect({ ...(options as tls.ConnectionOptions), socket }))
+        .then((socket) => done(null, socket), done);
+      return undefined;
+    };
+  }
+  return agent;
+}
+
+function secureContextOf(cluster: string, { ca, cert, key }: Endpoint): tls.SecureContext {
+  try {
+    return tls.createSecureContext({ ca, cert, key });
+  } catch (error) {
+    throw new CredentialsError(
+      `the client certificate and key for ${cluster} cannot be used (${codeOf(error) ?? 'not PEM'}): ` +
+        'both must be unencrypted PEM, and belong together',
+    );
+  }
+}

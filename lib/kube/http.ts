@@ -1,0 +1,166 @@
+import http from 'node:http';
+import https from 'node:https';
+import { isIP } from 'node:net';
+import { gunzipSync } from 'node:zlib';
+import { codeOf, DeadlineError } from '../errors.ts';
+import { VERSION } from '../version.ts';
+import { blame } from './blame.ts';
+import { agentFor, closeIdleSockets } from './connections.ts';
+import type { Endpoint } from './endpoint.ts';
+import { AnswerTooLargeError, BadAnswerError, LocalFaultError, NoAnswerError } from './errors.ts';
+import { bareHost, ProxyError } from './proxy-tunnel.ts';
+
+const MAX_ANSWER_BYTES = 48 * 1024 * 1024;
+/** A timer this late means that our own process stalled, and an answer may be waiting unread. */
+const STALL_MS = 1000;
+
+export interface HttpRequest {
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  /** Already escaped, with its query. */
+  path: string;
+  accept: string;
+  body?: { contentType: string; text: string };
+  timeoutMs: number;
+  /** Read only this much of the body, uncompressed, and let the rest go. */
+  firstBytes?: number;
+}
+
+export interface HttpAnswer {
+  status: number;
+  headers: http.IncomingHttpHeaders;
+  body: Buffer;
+}
+
+interface Target {
+  cluster: string;
+  endpoint: Endpoint;
+  signal: AbortSignal;
+}
+
+class DeadSocketError extends Error {}
+
+/** One request and its whole answer. It follows no redirect, and every error says whose fault it is. */
+export async function send(target: Target, request: HttpRequest): Promise<HttpAnswer> {
+  try {
+    const answer = await exchange(target, request, true).catch((error: unknown) => {
+      // A kept connection can die while Lambda has us frozen. Our writes carry preconditions, so repeats are safe.
+      if (error instanceof DeadSocketError) return exchange(target, request, false);
+      throw error;
+    });
+    return answer.headers['content-encoding'] === 'gzip' && request.firstBytes === undefined
+      ? { ...answer, body: inflated(target.cluster, answer.body) }
+      : answer;
+  } catch (error) {
+    throw error instanceof ProxyError
+      ? new LocalFaultError(target.cluster, error.message)
+      : blame(target.cluster, error);
+  }
+}
+
+function exchange(
+  { cluster, endpoint, signal }: Target,
+  request: HttpRequest,
+  mayRepeat: boolean,
+): Promise<HttpAnswer> {
+  return new Promise((resolve, reject) => {
+    const outOfTime = (): Error => new DeadlineError(`the time for this pass ran out while asking ${cluster}`);
+    if (signal.aborted) throw outOfTime();
+    const server = new URL(endpoint.server);
+    const host = bareHost(server);
+    const agent = agentFor(cluster, endpoint, server);
+    const outgoing = (server.protocol === 'http:' ? http : https).request({
+      agent,
+      host,
+      port: server.port || undefined,
+      method: request.method,
+      path: server.pathname.replace(/\/+$/, '') + request.path,
+      headers: headersOf(endpoint, request),
+    });
+
+    let settled = false;
+    const settle = (finish: () => void): void => {
+      if (settled) return;
+      settled = true;
+      clearTimeout(timer);
+      signal.removeEventListener('abort', onAbort);
+      finish();
+    };
+    const fail = (error: Error): void =>
+      settle(() => {
+        outgoing.destroy();
+        reject(error);
+      });
+    const onAbort = (): void => fail(outOfTime());
+    signal.addEventListener('abort', onAbort);
+
+    // Until the name is resolved and any tunnel is open, silence is not the cluster's.
+    let waitingFor: string | undefined = endpoint.proxyUrl ? 'the proxy' : 'a socket';
+    outgoing.on('socket', (socket) => {
+      waitingFor = socket.connecting && !endpoint.proxyUrl && !isIP(host) ? 'the DNS resolver' : undefined;
+      if (waitingFor) {
+        socket.once('lookup', () => {
+          waitingFor = undefined;
+        });
+      }
+    });
+    const expiresAt = performance.now() + request.timeoutMs;
+    const timer = setTimeout(() => {
+      if (outgoing.reusedSocket) closeIdleSockets(agent);
+      if (waitingFor) fail(new LocalFaultError(cluster, `timeout waiting for ${waitingFor}`));
+      else if (performance.now() - expiresAt > STALL_MS) fail(new LocalFaultError(cluster, 'the process stalled'));
+      else fail(new NoAnswerError(cluster, 'timeout'));
+    }, request.timeoutMs);
+
+    outgoing.on('error', (error) => {
+      if (settled) return;
+      const dead = mayRepeat && outgoing.reusedSocket && ['ECONNRESET', 'EPIPE'].includes(codeOf(error) ?? '');
+      if (dead) closeIdleSockets(agent);
+      fail(dead ? new DeadSocketError() : error);
+    });
+    outgoing.on('response', (incoming) => {
+      const chunks: Buffer[] = [];
+      let size = 0;
+      const answer = (): void =>
+        resolve({ status: incoming.statusCode ?? 0, headers: incoming.headers, body: Buffer.concat(chunks) });
+      incoming.on('data', (chunk: Buffer) => {
+        chunks.push(chunk);
+        size += chunk.length;
+        if (size > MAX_ANSWER_BYTES) fail(tooLarge(cluster));
+        else if (request.firstBytes !== undefined && size > request.firstBytes) {
+          settle(answer);
+          outgoing.destroy();
+        }
+      });
+      incoming.on('end', () => settle(answer));
+      incoming.on('error', fail);
+    });
+    outgoing.end(request.body?.text);
+  });
+}
+
+function headersOf({ authorization }: Endpoint, { accept, body, firstBytes }: HttpRequest): http.OutgoingHttpHeaders {
+  return {
+    accept,
+    'user-agent': `fleetbeat/${VERSION}`,
+    ...(firstBytes === undefined && { 'accept-encoding': 'gzip' }),
+    ...(authorization && { authorization }),
+    ...(body && { 'content-type': body.contentType, 'content-length': Buffer.byteLength(body.text) }),
+  };
+}
+
+/** Synchronous on purpose: a page is inflated and folded in one go, so a batch holds one large buffer at a time. */
+function inflated(cluster: string, body: Buffer): Buffer {
+  try {
+    // The gzip trailer gives the size, which saves joining the output from small pieces.
+    const statedSize = body.readUInt32LE(body.length - 4);
+    const chunkSize = statedSize < MAX_ANSWER_BYTES ? statedSize + 1024 : undefined;
+    return gunzipSync(body, { maxOutputLength: MAX_ANSWER_BYTES, chunkSize });
+  } catch (error) {
+    if (codeOf(error) === 'ERR_BUFFER_TOO_LARGE') throw tooLarge(cluster);
+    throw new BadAnswerError(`${cluster} answered with broken gzip`);
+  }
+}
+
+function tooLarge(cluster: string): Error {
+  return new AnswerTooLargeError(`${cluster} answered with more than the limit of ${MAX_ANSWER_BYTES / 2 ** 20} MiB`);
+}

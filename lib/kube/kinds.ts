@@ -1,0 +1,70 @@
+import type { V1Lease, V1OwnerReference } from '@kubernetes/client-node';
+import { TerminalError } from '../errors.ts';
+
+/** A client-node type as it is on the wire, where times are text. */
+export type Plain<T> = T extends Date
+  ? string
+  : T extends (infer Item)[]
+    ? Plain<Item>[]
+    : T extends object
+      ? { [Field in keyof T]: Plain<T[Field]> }
+      : T;
+
+export interface ObjectKey {
+  name: string;
+  namespace?: string;
+}
+
+export interface ObjectMeta extends ObjectKey {
+  uid?: string;
+  resourceVersion?: string;
+  generation?: number;
+  creationTimestamp?: string;
+  deletionTimestamp?: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  finalizers?: string[];
+  ownerReferences?: V1OwnerReference[];
+}
+
+export interface KubeObject {
+  apiVersion?: string;
+  kind?: string;
+  metadata: ObjectMeta;
+}
+
+export interface Kind<T extends KubeObject> {
+  /** "v1" or "group/version". */
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  /** Never set: it only ties the kind to its type. */
+  type?: T;
+}
+
+export const Namespace: Kind<KubeObject> = { apiVersion: 'v1', kind: 'Namespace', plural: 'namespaces' };
+
+export type Lease = KubeObject & Plain<Pick<V1Lease, 'spec'>>;
+export const Lease: Kind<Lease> = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', plural: 'leases' };
+
+export function apiPath(apiVersion: string): string {
+  return `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion.split('/').map(segment).join('/')}`;
+}
+
+export function pathOf(kind: Kind<KubeObject>, { namespace, name }: Partial<ObjectKey>): string {
+  const within = namespace === undefined ? '' : `/namespaces/${segment(namespace)}`;
+  return `${apiPath(kind.apiVersion)}${within}/${segment(kind.plural)}${name === undefined ? '' : `/${segment(name)}`}`;
+}
+
+/** "namespace/name", or the name alone. */
+export function keyText({ namespace, name }: ObjectKey): string {
+  return namespace ? `${namespace}/${name}` : name;
+}
+
+function segment(text: string): string {
+  // Escaping leaves these as they are, and they would address the collection or its parent.
+  if (/^\.{0,2}$/.test(text) || text.includes('/')) {
+    throw new TerminalError(`${JSON.stringify(text)} is not a valid Kubernetes name`);
+  }
+  return encodeURIComponent(text);
+}

@@ -1,0 +1,51 @@
+import http from 'node:http';
+import https from 'node:https';
+import { isIP } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { codeOf } from '../errors.ts';
+
+const TUNNEL_TIMEOUT_MS = 20_000;
+
+/** Kept apart from socket errors, since a proxy that refuses is not a member that refuses. */
+export class ProxyError extends Error {
+  override name = 'ProxyError';
+}
+
+/** Opens a CONNECT tunnel to `authority` (host:port). TLS to the cluster then runs inside it. */
+export function openTunnel(proxyUrl: string, authority: string): Promise<Duplex> {
+  return new Promise((resolve, reject) => {
+    const proxy = new URL(proxyUrl);
+    const headers: Record<string, string> = { host: authority };
+    if (proxy.username) {
+      const login = `${decodeURIComponent(proxy.username)}:${decodeURIComponent(proxy.password)}`;
+      headers['proxy-authorization'] = `Basic ${Buffer.from(login).toString('base64')}`;
+    }
+    const host = bareHost(proxy);
+    const request = (proxy.protocol === 'https:' ? https : http).request({
+      method: 'CONNECT',
+      host,
+      port: proxy.port || undefined,
+      // Otherwise Node would check the proxy's certificate against the Host header.
+      servername: isIP(host) ? '' : host,
+      path: authority,
+      headers,
+      agent: false,
+      timeout: TUNNEL_TIMEOUT_MS,
+    });
+    request.on('socket', (socket) => socket.unref());
+    request.on('timeout', () => request.destroy());
+    request.on('error', (error) => reject(new ProxyError(`the proxy failed (${codeOf(error) ?? 'no answer'})`)));
+    request.on('connect', (response, socket) => {
+      socket.setTimeout(0);
+      if (response.statusCode === 200) return resolve(socket.ref());
+      socket.destroy();
+      reject(new ProxyError(`the proxy answered ${response.statusCode} to CONNECT`));
+    });
+    request.end();
+  });
+}
+
+/** A URL keeps the brackets of an IPv6 address, and a socket wants none. */
+export function bareHost(url: URL): string {
+  return url.hostname.replace(/^\[|\]$/g, '');
+}

@@ -1,0 +1,93 @@
+import { CredentialsError } from '../errors.ts';
+import type { Log } from '../log.ts';
+import { printable, shortened } from '../text.ts';
+import { sleep } from '../time.ts';
+import { refusalOf, withoutCredentials } from './answers.ts';
+import type { Endpoint, LoadEndpoint } from './endpoint.ts';
+import { LocalFaultError, NoAnswerError } from './errors.ts';
+import { type HttpAnswer, type HttpRequest, send } from './http.ts';
+
+const MAX_RETRY_AFTER_SECONDS = 10;
+const MAX_THROTTLED_RETRIES = 3;
+
+export interface SessionOptions {
+  /** Names the cluster in errors. */
+  name: string;
+  loadEndpoint: LoadEndpoint;
+  signal: AbortSignal;
+  log: Log;
+  /** Keeps the server's own words out of errors, where they could quote a secret value. */
+  discreet?: boolean;
+  onUnreachable?: () => void;
+}
+
+/** Authenticated requests to one cluster, for the length of one pass. */
+export class Session {
+  readonly #options: SessionOptions;
+  readonly #warnings = new Set<string>();
+  #endpoint: Promise<Endpoint> | undefined;
+  #reloaded: Promise<Endpoint> | undefined;
+
+  constructor(options: SessionOptions) {
+    this.#options = options;
+  }
+
+  endpoint(): Promise<Endpoint> {
+    this.#endpoint ??= this.#options.loadEndpoint({ fresh: false, signal: this.#options.signal });
+    return this.#reloaded ?? this.#endpoint;
+  }
+
+  /** Any answer but 401. Credentials that are refused are read again, once, as they may have been rotated. */
+  async ask(request: HttpRequest): Promise<HttpAnswer> {
+    const first = await this.endpoint();
+    try {
+      return await this.#askWith(first, request);
+    } catch (error) {
+      if (!(error instanceof CredentialsError)) throw error;
+      this.#reloaded ??= this.#options.loadEndpoint({ fresh: true, signal: this.#options.signal });
+      return this.#askWith(await this.#reloaded, request);
+    }
+  }
+
+  /** A 2xx answer, waiting out Retry-After; otherwise an ApiError. `action` reads as in "get leases a/b". */
+  async call(request: HttpRequest, action: string): Promise<HttpAnswer> {
+    const { name, signal, discreet, onUnreachable } = this.#options;
+    for (let retries = 0; ; retries++) {
+      const answer = await this.ask(request);
+      const endpoint = await this.endpoint();
+      const quote = (text: string): string => withoutCredentials(text, endpoint);
+      if (answer.status >= 200 && answer.status < 300) {
+        if (request.method !== 'GET' && answer.headers.warning) this.#warn(quote(answer.headers.warning), action);
+        return answer;
+      }
+      const waitSeconds = Number(answer.headers['retry-after'] ?? Number.NaN);
+      const throttled = answer.status === 429 || answer.status === 503;
+      if (!throttled || !(waitSeconds <= MAX_RETRY_AFTER_SECONDS) || retries === MAX_THROTTLED_RETRIES) {
+        if (answer.status >= 502) onUnreachable?.();
+        throw refusalOf(answer, `${name} refused to ${action}`, discreet ? undefined : quote);
+      }
+      await sleep(Math.max(0, waitSeconds) * 1000, signal);
+    }
+  }
+
+  async #askWith(endpoint: Endpoint, request: HttpRequest): Promise<HttpAnswer> {
+    const { name, signal, onUnreachable } = this.#options;
+    const answer = await send({ cluster: name, endpoint, signal }, request).catch((error: unknown) => {
+      if (error instanceof NoAnswerError || error instanceof LocalFaultError) onUnreachable?.();
+      throw error;
+    });
+    if (answer.status === 401) {
+      throw new CredentialsError(
+        `${name} refused our credentials (401): renew the token or client certificate, or on EKS add an access entry`,
+      );
+    }
+    return answer;
+  }
+
+  #warn(header: string, action: string): void {
+    if (this.#warnings.has(header)) return;
+    this.#warnings.add(header);
+    const warning = shortened(printable(header), 500);
+    this.#options.log.warn('the API server sent a warning', { cluster: this.#options.name, action, warning });
+  }
+}

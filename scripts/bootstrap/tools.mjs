@@ -1,0 +1,82 @@
+// @ts-check
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fromCondaForge } from './conda.mjs';
+import { envtestArchive, fromEnvtest } from './envtest.mjs';
+import { exitCodeIfInterrupted, findProgram, SetupError, say } from './processes.mjs';
+
+const GET_MICROMAMBA = 'install micromamba (https://mamba.readthedocs.io) and run this again';
+const KUBERNETES_PROGRAMS = ['etcd', 'kube-apiserver', 'kubectl'];
+const KUBERNETES_PACKAGES = ['kubernetes-server=1.34', 'kubernetes-client=1.34', 'etcd'];
+const PYTHON_PACKAGES = ['moto=5.1', 'flask', 'flask-cors', 'jsonpath-ng', 'cfn-lint=1.47'];
+
+/**
+ * Why a source could not supply a tool. Anything else, Ctrl-C included, ends the search.
+ * @param {unknown} error
+ * @returns {string}
+ */
+function reasonOf(error) {
+  if (!(error instanceof SetupError) || exitCodeIfInterrupted()) throw error;
+  return error.message;
+}
+
+/** @returns {Promise<string>} The path of a Node that runs TypeScript. */
+export async function provideNode() {
+  const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
+  // Some distributions build a recent Node without its TypeScript support.
+  if ((major > 22 || (major === 22 && minor >= 19)) && process.features.typescript) return process.execPath;
+  try {
+    return join(await fromCondaForge('node', ['nodejs=24']), 'node');
+  } catch (error) {
+    const need = `fleetbeat needs Node 22.19 or newer, able to run TypeScript, and this is ${process.version}.`;
+    throw new SetupError(`${need}\n${reasonOf(error)}\nInstall Node 24 (https://nodejs.org), or ${GET_MICROMAMBA}.`);
+  }
+}
+
+/** @returns {Promise<Record<string, string>>} */
+export async function provideKubernetes() {
+  if (process.platform === 'win32') throw new SetupError('The local clusters need Linux or macOS. Use WSL.');
+  const missing = KUBERNETES_PROGRAMS.filter((name) => !findProgram(name, process.env.KUBEBUILDER_ASSETS));
+  if (missing.length === 0) return {};
+  const reasons = [];
+  for (const source of [() => fromCondaForge('kubernetes', KUBERNETES_PACKAGES), () => fromEnvtest(envtestArchive())]) {
+    try {
+      return { KUBEBUILDER_ASSETS: await source() };
+    } catch (error) {
+      reasons.push(reasonOf(error));
+    }
+  }
+  const fix = `Put them on PATH or in the folder that KUBEBUILDER_ASSETS names, or ${GET_MICROMAMBA}.`;
+  throw new SetupError([`The local clusters need ${missing.join(', ')}.`, ...reasons, fix].join('\n'));
+}
+
+/** @returns {string[]} */
+function testsThatNeedPython() {
+  return readdirSync('test', { recursive: true, encoding: 'utf8' })
+    .map((name) => join('test', name))
+    .filter((path) => path.endsWith('.test.ts'))
+    .filter((path) => /process\.env\.FLEETBEAT_PYTHON|support\/moto\.ts/.test(readFileSync(path, 'utf8')))
+    .sort();
+}
+
+/** @returns {Promise<Record<string, string>>} */
+export async function providePython() {
+  const given = process.env.FLEETBEAT_PYTHON;
+  if (given && (existsSync(given) || findProgram(given))) return {};
+  if (given) throw new SetupError(`FLEETBEAT_PYTHON names ${given}, which does not exist. Correct it or unset it.`);
+  try {
+    return { FLEETBEAT_PYTHON: join(await fromCondaForge('python', PYTHON_PACKAGES), 'python') };
+  } catch (error) {
+    const fix = `Set FLEETBEAT_PYTHON to a Python that has them, or ${GET_MICROMAMBA}.`;
+    const problem = `Some tests need moto and cfn-lint. ${reasonOf(error)}\n${fix}`;
+    if (process.env.CI && !['0', 'false'].includes(process.env.CI)) {
+      throw new SetupError(`${problem}\nCI is set, so no test may be skipped.`);
+    }
+    say(
+      [problem, 'SKIPPING the tests that need them, in:', ...testsThatNeedPython().map((path) => `  ${path}`)].join(
+        '\n',
+      ),
+    );
+    return {};
+  }
+}

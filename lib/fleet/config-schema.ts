@@ -1,9 +1,19 @@
 import * as z from 'zod/mini';
+import {
+  about,
+  list,
+  matching,
+  oneOrMore,
+  region,
+  roleArn,
+  section,
+  system,
+  text,
+  wholeNumber,
+} from './schema-parts.ts';
 
-const about = <T extends z.ZodMiniType>(description: string, schema: T): T => schema.check(z.describe(description));
-const text = z.string().check(z.minLength(1));
-const matching = (pattern: RegExp, fix: string): z.ZodMiniString<string> => z.string().check(z.regex(pattern, fix));
-const wholeNumber = (min: number, max: number): z.ZodMiniNumberFormat => z.int().check(z.gte(min), z.lte(max));
+const MAX_MEMBERS = 10_000;
+
 const dnsLabel = matching(
   /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/,
   'use at most 63 lower-case letters, digits and "-", with a letter or digit at each end',
@@ -12,23 +22,19 @@ const clusterName = matching(
   /^(?=.{1,63}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/,
   'use at most 63 lower-case letters, digits, "-" and ".", with a letter or digit at each end',
 );
-const region = matching(/^[a-z]{2,4}(-[a-z]+)+-\d+$/, 'write an AWS region, such as eu-west-1');
-const roleArn = matching(/^arn:aws[-a-z]*:iam::\d{12}:role\/[\w+=,.@/-]+$/, 'write arn:aws:iam::ACCOUNT:role/NAME');
+const awsName = matching(/^[\w/+=.@:!-]{1,1024}$/, 'write its name or ARN, not its content');
 const httpsUrl = matching(/^https:\/\/[^\s@]+$/, 'write an https:// address');
 const period = (seconds: number): z.ZodMiniDefault<z.ZodMiniNumberFormat> => z._default(wholeNumber(1, 3600), seconds);
 
-/** `key:`, `key: {}` and `key: true` switch a system on; `false` or no key leaves it off. */
-function system<T extends z.ZodMiniType>(settings: T) {
-  const asSettings = z.transform((value: unknown) =>
-    value === false ? undefined : value === null || value === true ? {} : value,
-  );
-  return z.optional(z.pipe(asSettings, z.optional(settings)));
-}
-
 const kubeconfigSource = z.strictObject({
-  file: z.optional(about('Path of a kubeconfig, relative to this file. Not for Lambda.', text)),
-  secretsManager: z.optional(about('Name or ARN of a Secrets Manager secret.', text)),
-  ssm: z.optional(about('Name or ARN of an SSM parameter.', text)),
+  file: z.optional(
+    about(
+      'Path of a kubeconfig, relative to this file. Not for Lambda.',
+      matching(/^.{1,1024}$/, 'write the path of a file'),
+    ),
+  ),
+  secretsManager: z.optional(about('Name or ARN of a Secrets Manager secret.', awsName)),
+  ssm: z.optional(about('Name or ARN of an SSM parameter.', awsName)),
   hubSecret: z.optional(
     about('A Secret on the hub.', matching(/^[a-z0-9-]+\/[a-z0-9.-]+$/, 'write it as namespace/name')),
   ),
@@ -37,7 +43,7 @@ const kubeconfigSource = z.strictObject({
 });
 
 const eksCluster = z.strictObject({
-  name: text,
+  name: about('Its name in EKS.', matching(/^[0-9A-Za-z][\w-]{0,99}$/, "write the cluster's name in EKS, not its ARN")),
   region: z.optional(about("Default: the function's own.", region)),
   roleArn: z.optional(about('A role to assume, in this account or another.', roleArn)),
   externalId: z.optional(text),
@@ -68,9 +74,9 @@ const member = z.strictObject({
 const discoverySource = z.strictObject({
   eks: z.optional(
     z.strictObject({
-      regions: z.array(region).check(z.minLength(1)),
-      tags: z._default(z.record(z.string(), z.string()), {}),
-      roleArns: z.optional(about("Roles to search with. Default: the function's own.", z.array(roleArn))),
+      regions: oneOrMore(region),
+      tags: about('A cluster must carry all of these.', section(z.record(z.string(), z.string()))),
+      roleArns: z.optional(about("Roles to search with. Default: the function's own.", list(z.array(roleArn)))),
       externalId: z.optional(text),
     }),
   ),
@@ -78,7 +84,10 @@ const discoverySource = z.strictObject({
   clusterApi: system(z.strictObject({ namespace: z._default(dnsLabel, 'default') })),
   clusternet: system(
     z.strictObject({
-      servers: z._default(about('Addresses to use in place of the stored ones.', z.record(text, httpsUrl)), {}),
+      servers: about(
+        'By member name: addresses to use in place of the stored ones.',
+        section(z.record(text, httpsUrl)),
+      ),
     }),
   ),
 });
@@ -87,11 +96,11 @@ const ocm = z.strictObject({
   claims: z._default(z.boolean(), true),
   properties: z._default(z.boolean(), false),
   maxCustomClaims: z._default(wholeNumber(0, 10_000), 20),
-  reservedClaimSuffixes: z._default(z.array(text), []),
+  reservedClaimSuffixes: z._default(list(z.array(text)), []),
 });
 
 const clusternet = z.strictObject({
-  labelPrefixes: z._default(z.array(text), ['node.clusternet.io/']),
+  labelPrefixes: z._default(list(z.array(text)), ['node.clusternet.io/']),
   labelThreshold: z._default(z.number().check(z.gte(0), z.lte(1)), 0.8),
   metrics: z._default(about('Read usage from metrics.k8s.io.', z.boolean()), false),
   kubeQPS: z._default(z.number().check(z.gte(0)), 50),
@@ -125,45 +134,40 @@ const mirror = z.strictObject({
   namespace: z.optional(about('Default: every namespace.', dnsLabel)),
   labelSelector: z.optional(text),
   from: about('A member, or "hub".', clusterName),
-  to: z.pipe(
-    z.transform((value: unknown) => (typeof value === 'string' ? [value] : value)),
-    z.array(clusterName).check(z.minLength(1)),
-  ),
+  to: about('One or more members, or "hub".', oneOrMore(clusterName)),
   adoptExisting: z._default(z.boolean(), false),
   prune: z._default(z.boolean(), true),
   maxPrune,
 });
 
 export const configSchema = z.strictObject({
-  hub: z.strictObject(access),
-  members: z._default(z.array(member), []),
-  discover: z._default(z.array(discoverySource), []),
-  clusterProfile: system(clusterProfile),
-  ocm: system(ocm),
-  clusternet: system(clusternet),
-  hybridnet: system(z.strictObject({})),
-  fleet: system(azureFleet),
-  mirrors: z._default(z.array(mirror), []),
-  periods: z.prefault(
+  $schema: z.optional(about('Lets an editor complete a JSON file.', text)),
+  hub: about('The cluster that holds the records.', z.strictObject(access)),
+  members: z._default(list(z.array(member).check(z.maxLength(MAX_MEMBERS))), []),
+  discover: z._default(list(z.array(discoverySource)), []),
+  clusterProfile: about('Keep a ClusterProfile per member. Needs no hub software.', system(clusterProfile)),
+  ocm: about('Report to Open Cluster Management.', system(ocm)),
+  clusternet: about('Report to Clusternet.', system(clusternet)),
+  hybridnet: about("Check and sync the hub's RemoteClusters.", system(z.strictObject({}))),
+  fleet: about('Join, beat and leave for Azure Fleet networking.', system(azureFleet)),
+  mirrors: z._default(list(z.array(mirror)), []),
+  periods: section(
     z.strictObject({
       reportSeconds: period(60),
       checkSeconds: period(30),
       mirrorSeconds: period(60),
       syncSeconds: period(60),
     }),
-    {},
   ),
-  health: z.prefault(
+  health: section(
     z.strictObject({
       confirmProbes: z._default(wholeNumber(1, 20), 3),
       confirmGapSeconds: z._default(z.number().check(z.gte(0), z.lte(30)), 5),
       timeoutSeconds: z._default(z.number().check(z.gt(0), z.lte(20)), 5),
     }),
-    {},
   ),
-  metrics: z.prefault(
+  metrics: section(
     z.strictObject({ perCluster: z._default(about('Each such metric is billed per cluster.', z.boolean()), false) }),
-    {},
   ),
 });
 
@@ -174,3 +178,7 @@ export type ClusternetSettings = z.output<typeof clusternet>;
 export type FleetSettings = z.output<typeof azureFleet>;
 export type ClusterProfileSettings = z.output<typeof clusterProfile>;
 export type MirrorSettings = z.output<typeof mirror>;
+export type Access = Config['hub'];
+export type KubeconfigSource = z.output<typeof kubeconfigSource>;
+export type EksCluster = z.output<typeof eksCluster>;
+export type DiscoverySettings = z.output<typeof discoverySource>;

@@ -12,6 +12,15 @@ export interface Scope {
   metric: RecordMetric;
 }
 
+/** What can be shown of a credential. */
+export interface CredentialFacts {
+  server: string;
+  /** Of the client certificate, if there is one. */
+  certificateExpiresAt: Date | undefined;
+  /** Each with its fix. */
+  warnings: string[];
+}
+
 export interface Member {
   name: string;
   /** "listed", or the discovery source that found it. */
@@ -19,6 +28,8 @@ export interface Member {
   clusternet?: MemberClusternet;
   /** Reads the credentials, through a cache unless `fresh`. Throws a CredentialsError. */
   loadEndpoint(scope: Scope, fresh: boolean): Promise<Endpoint>;
+  /** Throws as `loadEndpoint` does, but returns the warnings in place of logging them. */
+  inspect(scope: Scope): Promise<CredentialFacts>;
 }
 
 export interface MemberList {
@@ -32,8 +43,12 @@ export interface MemberList {
 export interface Fleet {
   readonly config: Config;
   hub(scope: Scope): Cluster;
+  inspectHub(scope: Scope): Promise<CredentialFacts>;
   connect(member: Member, scope: Scope): Cluster;
   members(scope: Scope): Promise<MemberList>;
-  /** Undefined only when the name is surely no member; throws when a failed source leaves that open. */
+  /**
+   * Undefined only when the name is surely no member: a miss asks the discovery sources again, since `members` may be
+   * minutes old. Throws when a failed source leaves that open.
+   */
   member(name: string, scope: Scope): Promise<Member | undefined>;
 }

@@ -1,0 +1,39 @@
+# yaml-language-server: $schema=./fleetbeat.schema.json
+# Every setting is in docs/configuration.md, and every way to reach a cluster in docs/access.md.
+
+# The cluster that holds the records. Any cluster will do.
+hub:
+  kubeconfig: { secretsManager: fleet/hub }
+
+members:
+  - name: prod-1 # also its name on the hub
+    eks: { name: prod-1, region: eu-west-1, roleArn: "arn:aws:iam::111122223333:role/fleetbeat" }
+  - name: onprem
+    kubeconfig: { secretsManager: fleet/onprem, context: admin }
+  - name: edge
+    kubeconfig: { hubSecret: fleetbeat/edge-kubeconfig }
+
+# Finds more members. A listed member of the same name wins.
+discover:
+  - eks: { regions: [eu-west-1], tags: { fleet: prod } }
+  # - argocd: { namespace: argocd }
+  # - clusterApi: { namespace: default }
+
+# A system is on when its key is present. ClusterProfile needs no hub software.
+clusterProfile: { namespace: fleetbeat }
+# ocm: {}
+# clusternet: { labelPrefixes: [node.clusternet.io/], labelThreshold: 0.8 }
+# hybridnet: {}
+# fleet: { agentTypes: [MultiClusterServiceAgent, ServiceExportImportAgent] }
+
+mirrors:
+  - name: settings
+    resource: v1/configmaps
+    namespace: platform
+    labelSelector: share=true
+    from: hub
+    to: [prod-1, onprem]
+
+# These are the defaults.
+periods: { reportSeconds: 60, checkSeconds: 30, mirrorSeconds: 60 }
+health: { confirmProbes: 3, confirmGapSeconds: 5, timeoutSeconds: 5 }

@@ -1,0 +1,84 @@
+import { didYouMean, type Problem } from './config-problems.ts';
+import type { Access, Config } from './config-schema.ts';
+import type { Path } from './document.ts';
+
+/** A record has 50 s, and the write needs some of it. */
+const MAX_CONFIRMATION_SECONDS = 45;
+const KUBECONFIG_SOURCES = ['file', 'secretsManager', 'ssm', 'hubSecret'] as const;
+
+/** The rules that involve more than one field. */
+export function* brokenRules(config: Config): Generator<Problem> {
+  yield* checkAccess(config.hub, ['hub']);
+  if (config.hub.kubeconfig?.hubSecret) {
+    const message = 'the hub cannot be reached through a Secret on itself; use file, secretsManager or ssm';
+    yield { path: ['hub', 'kubeconfig', 'hubSecret'], message };
+  }
+  for (const [index, member] of config.members.entries()) yield* checkAccess(member, ['members', index]);
+  yield* checkUniqueNames(config, 'members');
+  yield* checkUniqueNames(config, 'mirrors');
+  yield* checkMirrors(config);
+  yield* checkConfirmation(config.health);
+}
+
+function* checkAccess({ kubeconfig, eks }: Access, path: Path): Generator<Problem> {
+  if (kubeconfig && eks) yield { path, message: 'has both kubeconfig and eks; keep one' };
+  if (!kubeconfig && !eks) yield { path, message: 'does not say how to reach the cluster; add kubeconfig or eks' };
+  if (!kubeconfig) return;
+  const given = KUBECONFIG_SOURCES.filter((source) => kubeconfig[source] !== undefined);
+  if (given.length === 1) return;
+  const message =
+    given.length === 0
+      ? `has no source; add one of ${KUBECONFIG_SOURCES.join(', ')}`
+      : `has ${given.join(' and ')}; keep one`;
+  yield { path: [...path, 'kubeconfig'], message };
+}
+
+function* checkUniqueNames(config: Config, field: 'members' | 'mirrors'): Generator<Problem> {
+  const firstUse = new Map<string, number>();
+  for (const [index, { name }] of config[field].entries()) {
+    const first = firstUse.get(name);
+    if (first === undefined) firstUse.set(name, index);
+    else
+      yield { path: [field, index, 'name'], message: `"${name}" is also the name of ${field}[${first}]; rename one` };
+  }
+}
+
+function* checkMirrors(config: Config): Generator<Problem> {
+  const listed = new Set(config.members.map((member) => member.name));
+  const discovers = config.discover.some((sources) => Object.values(sources).some(Boolean));
+  function* checkCluster(name: string, path: Path): Generator<Problem> {
+    if (name === 'hub' && listed.has(name)) {
+      yield { path, message: '"hub" could be the hub or the member of that name; rename the member' };
+    } else if (name !== 'hub' && !listed.has(name) && !discovers) {
+      const fix = didYouMean(name, ['hub', ...listed]) ?? 'use "hub" or a name under members';
+      yield { path, message: `unknown cluster "${name}"; ${fix}` };
+    }
+  }
+  for (const [index, { from, to }] of config.mirrors.entries()) {
+    yield* checkCluster(from, ['mirrors', index, 'from']);
+    const seen = new Set<string>();
+    for (const name of to) {
+      const path = ['mirrors', index, 'to'];
+      if (name === from) yield { path, message: `mirrors "${name}" onto itself; choose another destination` };
+      else if (seen.has(name)) yield { path, message: `names "${name}" twice; remove one` };
+      else yield* checkCluster(name, path);
+      seen.add(name);
+    }
+  }
+}
+
+function* checkConfirmation({
+  confirmProbes,
+  confirmGapSeconds,
+  timeoutSeconds,
+}: Config['health']): Generator<Problem> {
+  // The extra probe is the round of witnesses.
+  const seconds = (confirmProbes + 1) * timeoutSeconds + (confirmProbes - 1) * confirmGapSeconds;
+  if (seconds <= MAX_CONFIRMATION_SECONDS) return;
+  yield {
+    path: ['health'],
+    message:
+      `confirming a change can take ${Math.ceil(seconds)} s, and a pass allows ${MAX_CONFIRMATION_SECONDS} s; ` +
+      'lower confirmProbes, confirmGapSeconds or timeoutSeconds',
+  };
+}

@@ -1,0 +1,110 @@
+import pMap from 'p-map';
+import { ConfigError, DeadlineError, Failure, isRetryable, messageOf } from '../../errors.ts';
+import type { Cluster } from '../../kube/cluster.ts';
+import { bytewise, listed } from '../../text.ts';
+import { until } from '../../time.ts';
+import type { Eks } from '../aws/eks.ts';
+import { Cache } from '../cache.ts';
+import type { DiscoverySettings } from '../config-schema.ts';
+import type { MemberList, Scope } from '../fleet.ts';
+import { toMemberName } from '../member-name.ts';
+import { eksSources } from './eks-sources.ts';
+import { argocdSource, clusterApiSource, clusternetSource } from './hub-sources.ts';
+import type { DiscoverySource, Findings, Found } from './source.ts';
+
+/** A source that hangs must leave the pass time for the listed members. */
+const SOURCE_TIMEOUT_SECONDS = 15;
+const CONCURRENT_SOURCES = 16;
+
+export interface Discovered {
+  byName: Map<string, Found & { origin: string }>;
+  collisions: Map<string, Error>;
+  /** While there is one, a name that is absent may still be a member. */
+  failures: MemberList['problems'];
+}
+
+interface Answer {
+  source: DiscoverySource;
+  findings: Findings | undefined;
+  failure?: Error;
+}
+
+export class Discovery {
+  readonly #sources: DiscoverySource[];
+  readonly #listedNames: ReadonlySet<string>;
+  readonly #cache = new Cache<Findings>({ keepSeconds: 120, freshEverySeconds: 10 });
+  #merged: { answers: Answer[]; names: Omit<Discovered, 'failures'> } | undefined;
+
+  constructor(
+    settings: DiscoverySettings[],
+    listedNames: ReadonlySet<string>,
+    eks: Eks,
+    hub: (scope: Scope) => Cluster,
+  ) {
+    this.#listedNames = listedNames;
+    this.#sources = settings.flatMap((entry) => [
+      ...(entry.eks ? eksSources(entry.eks, eks) : []),
+      ...(entry.argocd ? [argocdSource(entry.argocd.namespace, hub)] : []),
+      ...(entry.clusterApi ? [clusterApiSource(entry.clusterApi.namespace, hub)] : []),
+      ...(entry.clusternet ? [clusternetSource(entry.clusternet.servers, hub)] : []),
+    ]);
+  }
+
+  async run(scope: Scope, fresh: boolean): Promise<Discovered> {
+    const deadline = new Date(Date.now() + SOURCE_TIMEOUT_SECONDS * 1000);
+    const answers = await until(deadline, scope.signal, (signal) =>
+      pMap(this.#sources, (source, index) => this.#ask(source, index, { ...scope, signal }, fresh), {
+        concurrency: CONCURRENT_SOURCES,
+      }),
+    );
+    if (scope.signal.aborted) throw new DeadlineError('time ran out while discovering members');
+    const previous = this.#merged?.answers;
+    if (!this.#merged || answers.some(({ findings }, index) => findings !== previous?.[index]?.findings)) {
+      this.#merged = { answers, names: mergeByName(answers, this.#listedNames) };
+    }
+    return { ...this.#merged.names, failures: answers.flatMap(failuresOf) };
+  }
+
+  async #ask(source: DiscoverySource, index: number, scope: Scope, fresh: boolean): Promise<Answer> {
+    // Two entries may search one place for different tags.
+    const key = `source ${index + 1}`;
+    try {
+      const findings = await this.#cache.get(key, { signal: scope.signal, fresh }, async (signal) =>
+        keepUnreadable(await source.find({ ...scope, signal }), this.#cache.lastGood(key)),
+      );
+      return { source, findings };
+    } catch (error) {
+      const cause = error instanceof DeadlineError ? `no full answer in ${SOURCE_TIMEOUT_SECONDS} s` : messageOf(error);
+      const failure = new Failure(`discovery from ${source.key} failed: ${cause}`, { retryable: isRetryable(error) });
+      return { source, findings: this.#cache.lastGood(key), failure };
+    }
+  }
+}
+
+function keepUnreadable({ found, unreadable = [] }: Findings, previous: Findings | undefined): Findings {
+  const names = new Set(unreadable.map(({ name }) => name));
+  return { found: [...found, ...(previous?.found.filter(({ name }) => names.has(name)) ?? [])], unreadable };
+}
+
+function failuresOf({ source, findings, failure }: Answer): MemberList['problems'] {
+  if (failure) return [{ key: source.key, error: failure }];
+  return (findings?.unreadable ?? []).map(({ name, error }) => ({ key: `${source.key}/${name}`, error }));
+}
+
+function mergeByName(answers: Answer[], listedNames: ReadonlySet<string>): Omit<Discovered, 'failures'> {
+  const all = answers.flatMap(({ source, findings }) =>
+    (findings?.found ?? []).map((found) => ({ ...found, origin: source.origin })),
+  );
+  const unlisted = all.filter(({ name }) => !listedNames.has(name) && !listedNames.has(toMemberName(name)));
+  const byName: Discovered['byName'] = new Map();
+  const collisions: Discovered['collisions'] = new Map();
+  for (const [name, finds] of Map.groupBy(unlisted, (found) => toMemberName(found.name))) {
+    const ids = [...new Set(finds.map(({ id }) => id))].sort(bytewise);
+    if (ids.length === 1 && finds[0]) byName.set(name, finds[0]);
+    else {
+      const fix = `list one under members as "${name}", and the others under names of their own`;
+      collisions.set(name, new ConfigError(`the name "${name}" fits ${listed(ids)}; ${fix}`));
+    }
+  }
+  return { byName, collisions };
+}

@@ -1,0 +1,71 @@
+import { dirname, resolve } from 'node:path';
+import { ConfigError, CredentialsError, Failure, messageOf } from '../errors.ts';
+import type { Log } from '../log.ts';
+import { readParameter } from './aws/stored-values.ts';
+import { Cache } from './cache.ts';
+import { ConfiguredFleet } from './configured-fleet.ts';
+import type { Fleet } from './fleet.ts';
+import { MAX_CONFIG_MEBIBYTES, parseConfig } from './parse-config.ts';
+import { FileError, WatchedFiles } from './watched-file.ts';
+
+const SSM_PREFIX = 'ssm:';
+
+interface OpenOptions {
+  signal: AbortSignal;
+  log: Log;
+}
+
+const files = new WatchedFiles(MAX_CONFIG_MEBIBYTES);
+const parameters = new Cache<Buffer>({ keepSeconds: 60, freshEverySeconds: 60 });
+const opened = new Map<string, { bytes: Buffer; fleet: Fleet | ConfigError }>();
+
+/**
+ * Opens the configuration at a file path or `ssm:NAME`. While its text stays the same, every call gives the same
+ * Fleet, with the credentials and members that it has cached.
+ */
+export async function openFleet(location: string, options: OpenOptions): Promise<Fleet> {
+  const path = location.startsWith(SSM_PREFIX) ? undefined : resolve(location);
+  const bytes = path ? readFile(path, location) : await readFromSsm(location, options);
+  let current = opened.get(path ?? location);
+  if (current?.bytes !== bytes) {
+    const fleet = current?.bytes.equals(bytes) ? current.fleet : build(bytes, location, path && dirname(path));
+    current = { bytes, fleet };
+    opened.set(path ?? location, current);
+  }
+  if (current.fleet instanceof ConfigError) throw current.fleet;
+  return current.fleet;
+}
+
+function build(bytes: Buffer, location: string, directory: string | undefined): Fleet | ConfigError {
+  try {
+    return new ConfiguredFleet(parseConfig(bytes, location), directory);
+  } catch (error) {
+    if (error instanceof ConfigError) return error;
+    throw error;
+  }
+}
+
+function readFile(path: string, location: string): Buffer {
+  try {
+    return files.read(path);
+  } catch (error) {
+    throw error instanceof FileError ? new ConfigError(`the configuration file ${location} ${error.message}`) : error;
+  }
+}
+
+async function readFromSsm(location: string, { signal, log }: OpenOptions): Promise<Buffer> {
+  const name = location.slice(SSM_PREFIX.length);
+  if (name === '') throw new ConfigError(`"${SSM_PREFIX}" names no parameter; write ${SSM_PREFIX}NAME`);
+  try {
+    return await parameters.getOrLastGood(
+      location,
+      { signal, fresh: false },
+      (loadSignal) => readParameter(name, loadSignal),
+      (error) => log.warn('using the last configuration that was read', { reason: messageOf(error) }),
+    );
+  } catch (error) {
+    if (!(error instanceof CredentialsError)) throw error;
+    const message = `the configuration cannot be read: ${error.message}`;
+    throw error.retryable ? new Failure(message) : new ConfigError(message);
+  }
+}

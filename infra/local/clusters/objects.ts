@@ -14,13 +14,19 @@ export interface NodeShape {
   unschedulable?: boolean;
 }
 
-export function addNode(member: Admin, name: string, shape: NodeShape = {}): Promise<Resource> {
+export function nodeObject(naming: { name: string } | { generateName: string }, shape: NodeShape): object {
   const { capacity = { cpu: '4', memory: '16Gi', pods: '110' }, allocatable = capacity, ready = 'True' } = shape;
-  return member.create('/api/v1/nodes', {
-    metadata: { name, labels: shape.labels },
+  return {
+    apiVersion: 'v1',
+    kind: 'Node',
+    metadata: { ...naming, labels: shape.labels },
     spec: { unschedulable: shape.unschedulable },
     status: { capacity, allocatable, conditions: ready === null ? [] : [{ type: 'Ready', status: ready }] },
-  });
+  };
+}
+
+export function addNode(member: Admin, name: string, shape: NodeShape = {}): Promise<Resource> {
+  return member.create('/api/v1/nodes', nodeObject({ name }, shape));
 }
 
 /** Leaves what an OCM hub does on accepting a cluster: the record, its namespace and its Lease. */

@@ -33,7 +33,8 @@ export function spawnServer(program: string, args: string[], logFile: string): S
     detached: true,
     stdio: ['pipe', log, log],
     // etcd reads every ETCD_* variable, and a proxy must not come between two loopback ports.
-    env: { PATH: process.env.PATH },
+    // Collecting garbage less often makes an API server cheaper to start.
+    env: { PATH: process.env.PATH, GOGC: '300' },
   });
   closeSync(log);
   let exited = false;

@@ -1,0 +1,39 @@
+import { printable } from '../../../lib/text.ts';
+import type { BusEvent } from '../runner/bus.ts';
+import type { Invocation } from '../runner/lambda.ts';
+import type { LogLine } from '../runner/logs.ts';
+
+const KEPT_LINES = 50;
+
+/** What has happened lately, in lines fit for a terminal. */
+export class Journal {
+  readonly lines: string[] = [];
+  /** Batches that each function has taken from its queue. */
+  readonly batches = new Map<string, number>();
+  /** The latest invocation that failed as a whole. */
+  crash: string | undefined;
+  onLine: (line: string) => void = () => {};
+
+  note(text: string): void {
+    const line = `${new Date().toTimeString().slice(0, 8)} ${printable(text)}`;
+    if (this.lines.push(line) > KEPT_LINES) this.lines.shift();
+    this.onLine(line);
+  }
+
+  noteEvent({ detail, 'detail-type': type }: BusEvent): void {
+    if (type !== 'Cluster State Changed') return;
+    this.note(`event: ${detail.cluster} in ${detail.reconciler}: ${detail.from} -> ${detail.to} (${detail.reason})`);
+  }
+
+  noteLog({ function: name, json }: LogLine): void {
+    if (json?.level !== 'ERROR' && json?.level !== 'WARN') return;
+    this.note([name, json.key, json.message, json.detail].filter(Boolean).join(': '));
+  }
+
+  noteInvocation({ function: name, trigger, error }: Invocation): void {
+    if (trigger === 'queue') this.batches.set(name, (this.batches.get(name) ?? 0) + 1);
+    if (!error) return;
+    this.crash = `${name} failed with ${error.errorType}: ${error.errorMessage}`;
+    this.note(this.crash);
+  }
+}

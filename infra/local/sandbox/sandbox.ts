@@ -1,0 +1,87 @@
+import { createWriteStream } from 'node:fs';
+import { join } from 'node:path';
+import { messageOf } from '../../../lib/errors.ts';
+import { startControlPlanes } from '../clusters/control-planes.ts';
+import { type QueueDepth, startRunner } from '../runner/runner.ts';
+import { Journal } from './journal.ts';
+import { MemberSwitch } from './member-switch.ts';
+import { MEMBER_NODES, offerKubectl, seed } from './seed.ts';
+import { SYSTEMS } from './systems/index.ts';
+import type { Clusters, HubSystem } from './systems/system.ts';
+import type { Cell, Column } from './table.ts';
+
+export interface Snapshot {
+  /** One cell for each member in each column. */
+  servers: Column;
+  systems: Column[];
+  queues: QueueDepth[];
+}
+
+export interface Sandbox {
+  members: string[];
+  journal: Journal;
+  kubectlCommands: string[];
+  snapshot(): Promise<Snapshot>;
+  /** The digit of a member stops it, or starts it again. Other keys do nothing. */
+  press(key: string): void;
+  stop(): Promise<void>;
+}
+
+async function columnOf(system: HubSystem, clusters: Clusters): Promise<Column> {
+  const cells = clusters.members.map(async ({ name }): Promise<Cell> => {
+    try {
+      return (await system.read(name, clusters)) ?? { text: '-' };
+    } catch (error) {
+      return { text: `unreadable: ${messageOf(error)}`, tone: 'bad' };
+    }
+  });
+  return { title: system.title, cells: await Promise.all(cells) };
+}
+
+/** If this fails, the caller exits, and whatever was started goes with the process. */
+export async function startSandbox(periodSeconds: number, progress: (step: string) => void): Promise<Sandbox> {
+  const names = Object.keys(MEMBER_NODES);
+  progress(`Starting etcd and the API servers of hub, ${names.join(', ')}`);
+  const planes = await startControlPlanes(['hub', ...names]);
+  const [hub, ...members] = Object.values(planes.clusters);
+  if (!hub) throw new Error('the hub did not start');
+  const clusters = { hub, members };
+
+  progress("Adding nodes and the hub's records");
+  const config = await seed(clusters, planes.folder, periodSeconds);
+  const kubectlCommands = offerKubectl(clusters, planes.folder);
+
+  progress(`Starting SQS and the functions, with a pass every ${periodSeconds} s`);
+  const journal = new Journal();
+  const log = createWriteStream(join(planes.folder, 'functions.log'));
+  log.on('error', (error) => journal.note(`functions.log: ${error.message}`));
+  const runner = await startRunner({
+    config,
+    containers: 2,
+    record: false,
+    onEvent: (event) => journal.noteEvent(event),
+    onInvocation: (invocation) => journal.noteInvocation(invocation),
+    onLog: (line) => {
+      if (log.writable) log.write(`${line.text}\n`);
+      journal.noteLog(line);
+    },
+  });
+  const switches = members.map((member) => new MemberSwitch(member, journal));
+
+  return {
+    members: names,
+    journal,
+    kubectlCommands,
+    snapshot: async () => ({
+      systems: await Promise.all(SYSTEMS.map((system) => columnOf(system, clusters))),
+      servers: { title: 'SERVER', cells: switches.map(({ cell }) => cell) },
+      queues: await runner.depths(),
+    }),
+    press: (key) => void switches[Number(key) - 1]?.flip(),
+    stop: async () => {
+      await runner.stop();
+      log.end();
+      await planes.stop();
+    },
+  };
+}

@@ -1,0 +1,65 @@
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { stringify } from 'yaml';
+import { kubeconfigText } from '../clusters/kubeconfig.ts';
+import { addNode, type NodeShape, nodeObject } from '../clusters/objects.ts';
+import { programPath } from '../clusters/programs.ts';
+import { SYSTEMS } from './systems/index.ts';
+import type { Clusters } from './systems/system.ts';
+
+const machine = (cpu: number, region: string): NodeShape => ({
+  capacity: { cpu: `${cpu}`, memory: `${cpu * 4}Gi`, pods: '110' },
+  allocatable: { cpu: `${cpu * 1000 - 100}m`, memory: `${cpu * 4 - 1}Gi`, pods: '110' },
+  labels: { 'node.clusternet.io/region': region },
+});
+
+export const MEMBER_NODES: Record<string, NodeShape[]> = {
+  'prod-eu': [machine(8, 'eu'), machine(8, 'eu'), machine(8, 'eu')],
+  'prod-us': [machine(16, 'us'), machine(16, 'us')],
+  edge: [machine(2, 'eu'), { ...machine(2, 'eu'), ready: 'False' }],
+};
+
+/** Fills the clusters, and returns the path of a configuration that has every system on. */
+export async function seed(clusters: Clusters, folder: string, periodSeconds: number): Promise<string> {
+  const { hub, members } = clusters;
+  await Promise.all(
+    members.flatMap(({ name, admin }) =>
+      (MEMBER_NODES[name] ?? []).map((shape, index) => addNode(admin, `node-${index + 1}`, shape)),
+    ),
+  );
+  const settings = await Promise.all(SYSTEMS.map((system) => system.seed(clusters)));
+  const config = {
+    hub: { kubeconfig: { file: hub.kubeconfig } },
+    members: members.map(({ name, kubeconfig }) =>
+      Object.assign({ name, kubeconfig: { file: kubeconfig } }, ...settings.map(({ perMember }) => perMember?.[name])),
+    ),
+    ...Object.assign({}, ...settings.map(({ topLevel }) => topLevel)),
+    periods: {
+      reportSeconds: periodSeconds,
+      checkSeconds: periodSeconds,
+      mirrorSeconds: periodSeconds,
+      syncSeconds: periodSeconds,
+    },
+    health: { confirmGapSeconds: 1 },
+  };
+  const path = join(folder, 'fleetbeat.yaml');
+  writeFileSync(path, stringify(config));
+  return path;
+}
+
+const shellWord = (text: string): string => (/^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+
+/** Writes what a person needs to reach the clusters, and returns the commands that use it. */
+export function offerKubectl({ hub, members }: Clusters, folder: string): string[] {
+  const contexts = [hub, ...members].map(({ name, url, ca, token }) => [name, { url, ca, credential: { token } }]);
+  writeFileSync(join(folder, 'kubeconfig'), kubeconfigText(Object.fromEntries(contexts)), { mode: 0o600 });
+  writeFileSync(join(folder, 'node.yaml'), stringify(nodeObject({ generateName: 'extra-' }, machine(4, 'eu'))));
+  mkdirSync(join(folder, 'bin'));
+  symlinkSync(programPath('kubectl'), join(folder, 'bin', 'kubectl'));
+  return [
+    `export SANDBOX=${shellWord(folder)}`,
+    'export KUBECONFIG="$SANDBOX/kubeconfig" PATH="$SANDBOX/bin:$PATH"',
+    `kubectl --context ${hub.name} get managedclusters`,
+    `kubectl --context ${members[0]?.name} create -f "$SANDBOX/node.yaml"`,
+  ];
+}

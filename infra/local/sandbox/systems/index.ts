@@ -1,0 +1,6 @@
+import { clusternet } from './clusternet.ts';
+import { ocm } from './ocm.ts';
+import type { HubSystem } from './system.ts';
+
+/** In the order of their columns. */
+export const SYSTEMS: HubSystem[] = [ocm, clusternet];

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { awsSettingsSchema } from './aws-settings-schema.ts';
 import {
   about,
   list,
@@ -169,6 +170,7 @@ export const configSchema = z.strictObject({
   metrics: section(
     z.strictObject({ perCluster: z._default(about('Each such metric is billed per cluster.', z.boolean()), false) }),
   ),
+  aws: about('Settings of the deployed stack.', section(awsSettingsSchema)),
 });
 
 export type Config = z.output<typeof configSchema>;

@@ -45,10 +45,16 @@ export function decodeText(bytes: Uint8Array): string {
 export function parseDocument(text: string, scalars: keyof typeof SCHEMAS): unknown {
   // The parser keeps every token in memory, so a flood of tiny values is refused before it starts.
   if (countSeparators(text) > MAX_VALUES) throw tooManyValues();
-  const documents = loadDocuments(text, scalars).filter((document) => document !== null && document !== '');
+  const documents = loadDocuments(undoPasting(text), scalars).filter((document) => document !== null && document !== '');
   if (documents.length > 1) throw new DocumentError('holds several YAML documents; merge them into one');
   checkExpansion(documents[0]);
   return documents[0];
+}
+
+/** Text copied from a web page or a chat brings no-break spaces and code fences. Line numbers stay as they are. */
+function undoPasting(text: string): string {
+  const spaced = text.replace(/(?<=^|[:,[{-])[ \u00a0]+/gm, (spaces) => spaces.replaceAll('\u00a0', ' '));
+  return /^\s*```/.test(spaced) ? spaced.replace(/^```\w*[ \t]*$/gm, '') : spaced;
 }
 
 function loadDocuments(text: string, scalars: keyof typeof SCHEMAS): unknown[] {
@@ -65,6 +71,7 @@ function explainSyntax(reason: string): string {
   if (reason.includes('maxTotalMergeKeys')) return tooManyValues().message;
   // Only the reasons about tags and aliases hold a piece of the input.
   if (/tag|alias/.test(reason)) return 'has an unknown tag or alias; put a value that starts with ! or * in quotes';
+  if (reason.startsWith('tab ')) return 'is indented with a tab; use spaces';
   if (reason.includes('duplicated')) return 'has the same key twice; remove one';
   return `is not valid YAML or JSON (${reason}); check the indentation, quotes and brackets`;
 }
@@ -96,7 +103,8 @@ function tooDeep(): DocumentError {
 }
 
 /** For a text that parses: finds the line of a field, or of its nearest parent that is written down. */
-export function lineFinder(text: string): (path: Path) => number {
+export function lineFinder(source: string): (path: Path) => number {
+  const text = undoPasting(source);
   const offsets = new Map<string, number>();
   const open: { path: string; isMapping: boolean; children: number; key: string }[] = [];
   for (const event of parseEvents(text, {})) {

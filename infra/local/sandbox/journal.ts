@@ -1,9 +1,10 @@
-import { printable } from '../../../lib/text.ts';
+import { printable, shortened } from '../../../lib/text.ts';
 import type { BusEvent } from '../runner/bus.ts';
 import type { Invocation } from '../runner/lambda.ts';
 import type { LogLine } from '../runner/logs.ts';
 
 const KEPT_LINES = 50;
+const MAX_RAW_LENGTH = 300;
 
 /** What has happened lately, in lines fit for a terminal. */
 export class Journal {
@@ -25,7 +26,9 @@ export class Journal {
     this.note(`event: ${detail.cluster} in ${detail.reconciler}: ${detail.from} -> ${detail.to} (${detail.reason})`);
   }
 
-  noteLog({ function: name, json }: LogLine): void {
+  noteLog({ function: name, text, json }: LogLine): void {
+    // The functions log JSON, so anything else is Node's own account of a crash. That can quote a whole bundle.
+    if (!json && text.trim()) this.note(`${name}: ${shortened(text, MAX_RAW_LENGTH)}`);
     if (json?.level !== 'ERROR' && json?.level !== 'WARN') return;
     this.note([name, json.key, json.message, json.detail].filter(Boolean).join(': '));
   }

@@ -30,7 +30,7 @@ export async function runOnce(sandbox: Sandbox, periodSeconds: number, signal: A
       return 0;
     }
     const missing = waiting.map((cell) => `Still waiting for ${cell}`);
-    console.error([...sandbox.journal.lines.slice(-10), ...missing, `Failed: ${reason}`].map(printable).join('\n'));
+    console.error([...sandbox.journal.lines, ...missing, `Failed: ${reason}`].map(printable).join('\n'));
     return 1;
   }
   console.error('Interrupted before every member was reported.');

@@ -1,5 +1,6 @@
 import { createWriteStream } from 'node:fs';
 import { join } from 'node:path';
+import { FUNCTIONS } from '../../../functions/index.ts';
 import { messageOf } from '../../../lib/errors.ts';
 import { startControlPlanes } from '../clusters/control-planes.ts';
 import { type QueueDepth, startRunner } from '../runner/runner.ts';
@@ -57,6 +58,7 @@ export async function startSandbox(periodSeconds: number, progress: (step: strin
   log.on('error', (error) => journal.note(`functions.log: ${error.message}`));
   const runner = await startRunner({
     config,
+    functions: FUNCTIONS.map(({ name }) => name),
     containers: 2,
     record: false,
     onEvent: (event) => journal.noteEvent(event),

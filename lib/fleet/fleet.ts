@@ -46,6 +46,8 @@ export interface Fleet {
   inspectHub(scope: Scope): Promise<CredentialFacts>;
   connect(member: Member, scope: Scope): Cluster;
   members(scope: Scope): Promise<MemberList>;
+  /** As `members`, but past every cache, the configuration's too. For the moment before a delete. */
+  membersNow(scope: Scope): Promise<MemberList>;
   /**
    * Undefined only when the name is surely no member: a miss asks the discovery sources again, since `members` may be
    * minutes old. Throws when a failed source leaves that open.

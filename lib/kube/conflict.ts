@@ -33,6 +33,8 @@ export interface Observed<T extends KubeObject> extends Omit<RetryOptions, 'when
   before: T;
   /** The fields that only fleetbeat writes. */
   owned: (object: T) => unknown;
+  /** Publishes a change of state. It runs before the write, so that a crash repeats an event and never loses one. */
+  announce?: () => Promise<void>;
 }
 
 /** Why an observation was not written. */
@@ -42,17 +44,29 @@ export type Dropped = { dropped: string };
  * Writes an observation so that it never replaces a newer one. After a 409 it is applied to the new object only if
  * our own fields are as they were; otherwise another pass got there first.
  */
-export function writeObservation<T extends KubeObject, Written>(
-  { hub, kind, before, owned, ...retry }: Observed<T>,
+export async function writeObservation<T extends KubeObject, Written>(
+  { hub, kind, before, owned, announce, ...retry }: Observed<T>,
   write: (latest: T) => Promise<Written>,
 ): Promise<Written | Dropped> {
   const gone = { dropped: `the ${kind.kind} was deleted meanwhile` };
-  return retryBriefly(retry, async (attempt) => {
-    const latest = attempt === 0 ? before : await hub.get(kind, before.metadata);
+  const readAgain = async (): Promise<{ latest: T } | Dropped> => {
+    const latest = await hub.get(kind, before.metadata);
     if (!latest || latest.metadata.uid !== before.metadata.uid) return gone;
-    if (!isDeepStrictEqual(owned(latest), owned(before))) return { dropped: 'a newer observation was written first' };
+    return isDeepStrictEqual(owned(latest), owned(before))
+      ? { latest }
+      : { dropped: 'a newer record was written first' };
+  };
+  if (announce) {
+    // Confirming a change takes seconds, and an event cannot be taken back.
+    const current = await readAgain();
+    if ('dropped' in current) return current;
+    await announce();
+  }
+  return retryBriefly(retry, async (attempt) => {
+    const current = attempt === 0 ? { latest: before } : await readAgain();
+    if ('dropped' in current) return current;
     try {
-      return await write(latest);
+      return await write(current.latest);
     } catch (error) {
       if (hasCode(error, 404)) return gone;
       throw error;

@@ -1,5 +1,6 @@
 import { CredentialsError } from '../errors.ts';
 import type { Log } from '../log.ts';
+import { once } from '../once.ts';
 import { printable, shortened } from '../text.ts';
 import { sleep } from '../time.ts';
 import { refusalOf, withoutCredentials } from './answers.ts';
@@ -26,26 +27,31 @@ export class Session {
   readonly #options: SessionOptions;
   readonly #warnings = new Set<string>();
   #endpoint: Promise<Endpoint> | undefined;
-  #reloaded: Promise<Endpoint> | undefined;
+  readonly #reload = once(() => this.#load(true));
 
   constructor(options: SessionOptions) {
     this.#options = options;
   }
 
   endpoint(): Promise<Endpoint> {
-    this.#endpoint ??= this.#options.loadEndpoint({ fresh: false, signal: this.#options.signal });
-    return this.#reloaded ?? this.#endpoint;
+    this.#endpoint ??= this.#load(false);
+    return this.#endpoint;
   }
 
-  /** Any answer but 401. Credentials that are refused are read again, once, as they may have been rotated. */
+  /** Any answer but 401. Credentials are read again, once, if they may have been replaced since they were cached. */
   async ask(request: HttpRequest): Promise<HttpAnswer> {
     const first = await this.endpoint();
     try {
       return await this.#askWith(first, request);
     } catch (error) {
-      if (!(error instanceof CredentialsError)) throw error;
-      this.#reloaded ??= this.#options.loadEndpoint({ fresh: true, signal: this.#options.signal });
-      return this.#askWith(await this.#reloaded, request);
+      if (error instanceof NoAnswerError) {
+        // A cluster that has moved must not be taken for one that is down.
+        const { server, proxyUrl } = await this.#reload().catch(() => first);
+        if (server === first.server && proxyUrl === first.proxyUrl) throw error;
+      } else if (!(error instanceof CredentialsError)) throw error;
+      const fresh = await this.#reload();
+      this.#endpoint = Promise.resolve(fresh);
+      return this.#askWith(fresh, request);
     }
   }
 
@@ -68,6 +74,10 @@ export class Session {
       }
       await sleep(Math.max(0, waitSeconds) * 1000, signal);
     }
+  }
+
+  #load(fresh: boolean): Promise<Endpoint> {
+    return this.#options.loadEndpoint({ fresh, signal: this.#options.signal });
   }
 
   async #askWith(endpoint: Endpoint, request: HttpRequest): Promise<HttpAnswer> {

@@ -30,13 +30,13 @@ type Verdict =
   | { outcome: 'created' | 'updated' | 'unchanged' | 'deleted' | 'skipped' }
   /** Come back to this key. 0 continues unfinished work; more waits for something. */
   | { outcome: 'deferred'; afterSeconds: number }
-  | { outcome: 'failed'; retryable: boolean };
+  | { outcome: 'failed'; retryable: boolean; outOfTime?: boolean };
 
 /** One line of a run's results. `reconciler` and `key` default to those of the pass. */
 export type Report = Verdict &
   Partial<Work> & {
     detail: string;
-    /** Work of this function to start at once: through the queue, or within a manual run. */
+    /** Work of this function to start at once: through the queue, or within a manual run. List its reconciler later. */
     starts?: Work;
   };
 

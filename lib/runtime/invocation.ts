@@ -1,0 +1,112 @@
+import { ConfigError } from '../errors.ts';
+import { type Log, withFields } from '../log.ts';
+import type { RecordMetric } from '../metrics.ts';
+import { once } from '../once.ts';
+import { OUT_OF_TIME, until } from '../time.ts';
+import type { FunctionDefinition, PlanContext, Reconciler, Report, Work } from './reconciler.ts';
+import { failure, logResult, resultOf } from './results.ts';
+import type { StateChange } from './state-change.ts';
+
+export const PASS_LIMIT_MS = 50_000;
+/** How long a reconciler has to return its own account once its signal has aborted. */
+const ABORT_GRACE_MS = 250;
+
+export interface Setup<Deps> {
+  deps: Deps;
+  perClusterMetrics: boolean;
+}
+
+export type Open<Deps> = (scope: { signal: AbortSignal; log: Log }) => Promise<Setup<Deps>>;
+
+export interface InvocationOptions<Deps> {
+  definition: FunctionDefinition<Deps>;
+  open: Open<Deps>;
+  log: Log;
+  metric: RecordMetric;
+  publish: (change: StateChange) => Promise<void>;
+  /** No work runs past this. The command line has no such limit. */
+  endsAt?: Date;
+  now?: () => Date;
+}
+
+export interface PassOptions {
+  dueAt: Date;
+  dryRun?: boolean;
+  force?: boolean;
+}
+
+/** One run of a function, by any way in: it loads the configuration once, and gives each piece of work its deadline. */
+export class Invocation<Deps> {
+  readonly definition: FunctionDefinition<Deps>;
+  readonly log: Log;
+  readonly metric: RecordMetric;
+  readonly now: () => Date;
+  readonly #options: InvocationOptions<Deps>;
+  readonly #setup: () => Promise<Setup<Deps>>;
+
+  constructor(options: InvocationOptions<Deps>) {
+    ({ definition: this.definition, log: this.log, metric: this.metric } = options);
+    this.now = options.now ?? ((): Date => new Date());
+    this.#options = options;
+    this.#setup = once(async () => {
+      try {
+        return await until(this.deadline(), undefined, (signal) => options.open({ signal, log: this.log }));
+      } catch (error) {
+        if (error instanceof ConfigError) this.metric('ConfigurationInvalid', 1);
+        throw error;
+      }
+    });
+  }
+
+  get leftMs(): number {
+    return (this.#options.endsAt?.getTime() ?? Number.POSITIVE_INFINITY) - Date.now();
+  }
+
+  deadline(limitMs = PASS_LIMIT_MS): Date {
+    return new Date(Date.now() + Math.min(limitMs, this.leftMs));
+  }
+
+  /** Throws if the configuration does not load. */
+  async ready(): Promise<void> {
+    await this.#setup();
+  }
+
+  async within<T>(deadline: Date, dryRun: boolean, work: (context: PlanContext<Deps>) => Promise<T>): Promise<T> {
+    const { deps, perClusterMetrics } = await this.#setup();
+    // A dry run must not set off an alarm either.
+    const metric: RecordMetric = (name, value, cluster) => {
+      if (!dryRun) this.metric(name, value, perClusterMetrics ? cluster : undefined);
+    };
+    return until(deadline, undefined, async (signal) => {
+      let timer: NodeJS.Timeout | undefined;
+      // Work that ignores its signal must not take the rest of the batch down with it.
+      const abandoned = new Promise<never>((_, reject) => {
+        timer = setTimeout(reject, Math.max(0, deadline.getTime() - Date.now()) + ABORT_GRACE_MS, OUT_OF_TIME);
+      });
+      try {
+        return await Promise.race([work({ ...deps, signal, dryRun, log: this.log, metric, now: this.now }), abandoned]);
+      } finally {
+        clearTimeout(timer);
+      }
+    });
+  }
+
+  /** Reconciles one key. It never throws: an error becomes a `failed` report. */
+  async pass(reconciler: Reconciler<Deps>, key: string, options: PassOptions): Promise<Report[]> {
+    const { dueAt, dryRun = false, force = false } = options;
+    const deadline = this.deadline();
+    const log = withFields(this.log, { reconciler: reconciler.name, key });
+    const publish = dryRun ? async (): Promise<void> => {} : this.#options.publish;
+    return this.within(deadline, dryRun, (context) =>
+      reconciler.reconcile(key, { ...context, log, deadline, dueAt, force, publish }),
+    ).catch((error: unknown) => [failure(error)]);
+  }
+
+  /** Logs and counts the reports of one pass. */
+  account(work: Work, reports: Report[], dryRun = false): void {
+    for (const report of reports) logResult(this.log, resultOf(report, work, dryRun));
+    if (dryRun) return;
+    this.metric('Passes', 1);
+    this.metric('PassesFailed', Number(reports.some(({ outcome }) => outcome === 'failed')));
+  }
+}

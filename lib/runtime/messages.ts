@@ -1,0 +1,65 @@
+import * as z from 'zod/mini';
+import { InputError } from '../errors.ts';
+import { parseInput } from './parse.ts';
+import type { Work } from './reconciler.ts';
+import { type StateChange, stateChangeSchema } from './state-change.ts';
+
+/** Lambda cuts a chain off at about 16 invocations, and a tick and a published event add theirs. */
+export const MAX_HOPS = 10;
+/** Requested and deferred work has no next slot to take over from it. */
+const REQUEST_LIFE_MS = 15 * 60_000;
+
+const time = z.iso.datetime({ offset: true });
+const name = z.string().check(z.minLength(1));
+const hops = z._default(z.int().check(z.gte(0)), 0);
+const version = z.literal(1);
+
+/** Queued messages outlive a deployment: a change to these shapes needs a new version, and a reader for the old. */
+const messageSchema = z.discriminatedUnion('kind', [
+  z.object({ version, kind: z.literal('reconcile'), reconciler: name, key: name, dueAt: time, expiresAt: time, hops }),
+  z.object({
+    version,
+    kind: z.literal('plan'),
+    reconciler: name,
+    minute: time,
+    /** Keys whose slots are on the queue already. */
+    planned: z.array(z.string()),
+    expiresAt: time,
+    hops,
+  }),
+  z.object({ version, kind: z.literal('publish'), change: stateChangeSchema }),
+]);
+
+export type Message = z.output<typeof messageSchema>;
+export type ReconcileMessage = Extract<Message, { kind: 'reconcile' }>;
+export type PlanMessage = Extract<Message, { kind: 'plan' }>;
+
+export function parseMessage(body: string): Message {
+  const valid =
+    'A message is JSON with "version": 1, "kind": "reconcile", "reconciler", "key", "dueAt" and "expiresAt".';
+  let json: unknown;
+  try {
+    json = JSON.parse(body);
+  } catch {
+    throw new InputError(`the message body is not JSON. ${valid}`);
+  }
+  return parseInput(messageSchema, json, 'the message', valid);
+}
+
+export function workMessage(
+  { reconciler, key }: Work,
+  dueAtMs: number,
+  expiresAtMs: number,
+  hops = 0,
+): ReconcileMessage {
+  const [dueAt, expiresAt] = [new Date(dueAtMs).toISOString(), new Date(expiresAtMs).toISOString()];
+  return { version: 1, kind: 'reconcile', reconciler, key, dueAt, expiresAt, hops };
+}
+
+export function requestMessage(work: Work, now: Date, hops = 0): ReconcileMessage {
+  return workMessage(work, now.getTime(), now.getTime() + REQUEST_LIFE_MS, hops);
+}
+
+export function publishMessage(change: StateChange): Message {
+  return { version: 1, kind: 'publish', change };
+}

@@ -1,0 +1,139 @@
+import { setTimeout } from 'node:timers/promises';
+import pMap from 'p-map';
+import { InputError, isRetryable } from '../errors.ts';
+import { sooner, until, wholeSeconds } from '../time.ts';
+import type { Invocation } from './invocation.ts';
+import { type PlanMessage, workMessage } from './messages.ts';
+import { type Delivery, type Queue, sendOrThrow } from './queue.ts';
+import type { Reconciler } from './reconciler.ts';
+import { failure } from './results.ts';
+import { slotsBetween, worthSending } from './slots.ts';
+
+const MINUTE_MS = 60_000;
+/** The end of a tick's window has to be within reach of the longest SQS delay. */
+const MAX_AHEAD_MS = 13 * MINUTE_MS;
+/** Leaves time to send the slots of the keys that could be planned. */
+const LOOKUP_LIMIT_MS = 30_000;
+const LOOKUPS_AT_ONCE = 16;
+const SHORT_PERIOD_SECONDS = 2;
+
+export interface TickAnswer {
+  function: string;
+  window: { from: string; to: string };
+  enqueued: number;
+  /** Reconcilers whose plan is unfinished and goes on through the queue. */
+  retrying: string[];
+  note?: string;
+}
+
+export interface Progress {
+  enqueued: number;
+  /** What is left to plan, if trying again could help. */
+  rest?: { message: PlanMessage; error: unknown };
+}
+
+/** The tick of minute T enqueues the slots of the minute that starts at T + 60 s. */
+export async function handleTick<Deps>(invocation: Invocation<Deps>, queue: Queue, time: Date): Promise<TickAnswer> {
+  const minuteMs = Math.floor(time.getTime() / MINUTE_MS) * MINUTE_MS;
+  const aheadMs = minuteMs - invocation.now().getTime();
+  if (aheadMs > MAX_AHEAD_MS) {
+    throw new InputError('the schedule event has a "time" over 13 minutes ahead, past what SQS can delay: use now');
+  }
+  await invocation.ready().catch((error: unknown) => {
+    if (!isRetryable(error)) throw error;
+  });
+
+  const [minute, from, to] = [0, 1, 2].map((n) => wholeSeconds(new Date(minuteMs + n * MINUTE_MS))) as Window;
+  const progress = await Promise.all(
+    invocation.definition.reconcilers.map((reconciler) =>
+      plan(invocation, queue, reconciler, {
+        version: 1,
+        kind: 'plan',
+        reconciler: reconciler.name,
+        minute,
+        planned: [],
+        expiresAt: to,
+        hops: 0,
+      }),
+    ),
+  );
+  const unfinished = progress.flatMap(({ rest }) => (rest ? [{ message: rest.message }] : []));
+  // If this fails too, the error makes Lambda run the tick again.
+  await sendOrThrow(queue, unfinished);
+  invocation.metric('Ticks', 1);
+  return {
+    function: invocation.definition.name,
+    window: { from, to },
+    enqueued: progress.reduce((sum, { enqueued }) => sum + enqueued, 0),
+    retrying: unfinished.map(({ message }) => message.reconciler),
+    ...(aheadMs < -2 * MINUTE_MS && {
+      note: 'This window is past. Set "time" to now, or send {} to reconcile at once.',
+    }),
+  };
+}
+
+type Window = [minute: string, from: string, to: string];
+
+/** Enqueues the slots of every key that is not planned yet. One key that cannot be planned never fails the rest. */
+export async function plan<Deps>(
+  invocation: Invocation<Deps>,
+  queue: Queue,
+  reconciler: Reconciler<Deps>,
+  message: PlanMessage,
+): Promise<Progress> {
+  const problems: { key: string; error: unknown }[] = [];
+  const periods = await lookUpPeriods(invocation, reconciler, new Set(message.planned), problems);
+
+  // Delays are whole seconds. Sent late in a second, each beat of a very short period would be stamped with the
+  // second of the next slot, and that slot would then pass for a duplicate.
+  if ([...periods.values()].some((period) => period !== undefined && period <= SHORT_PERIOD_SECONDS)) {
+    await setTimeout(1000 - (Date.now() % 1000));
+  }
+  const from = (Date.parse(message.minute) + MINUTE_MS) / 1000;
+  const nowSeconds = invocation.now().getTime() / 1000;
+  const keyOf = new Map<Delivery, string>();
+  for (const [key, period] of periods) {
+    const slots = period === undefined ? [] : slotsBetween(`${reconciler.name}/${key}`, period, from, from + 60);
+    for (const { dueAt, expiresAt } of worthSending(slots, nowSeconds)) {
+      const slotMessage = workMessage({ reconciler: reconciler.name, key }, dueAt * 1000, expiresAt * 1000);
+      keyOf.set({ message: slotMessage, notBefore: dueAt * 1000 }, key);
+    }
+  }
+  const unsent = await until(sooner(invocation.deadline(), 8000), undefined, (signal) =>
+    queue.sendAll([...keyOf.keys()], signal),
+  );
+  for (const { delivery } of unsent) periods.delete(keyOf.get(delivery) ?? '');
+  if (unsent[0]) problems.push({ key: '*', error: unsent[0].error });
+
+  for (const { key, error } of problems) invocation.account({ reconciler: reconciler.name, key }, [failure(error)]);
+  const passing = unsent[0] ?? problems.find(({ error }) => isRetryable(error));
+  const rest = { ...message, planned: [...message.planned, ...periods.keys()] };
+  return { enqueued: keyOf.size - unsent.length, ...(passing && { rest: { message: rest, error: passing.error } }) };
+}
+
+async function lookUpPeriods<Deps>(
+  invocation: Invocation<Deps>,
+  reconciler: Reconciler<Deps>,
+  planned: Set<string>,
+  problems: { key: string; error: unknown }[],
+): Promise<Map<string, number | undefined>> {
+  const periods = new Map<string, number | undefined>();
+  try {
+    await invocation.within(sooner(invocation.deadline(LOOKUP_LIMIT_MS), 5000), false, async (context) => {
+      const list = await reconciler.listKeys(context);
+      problems.push(...(list.problems ?? []));
+      const lookUp = async ({ key }: { key: string }): Promise<void> => {
+        try {
+          if (!planned.has(key)) periods.set(key, await reconciler.periodSeconds(key, context));
+        } catch (error) {
+          problems.push({ key, error });
+        }
+      };
+      await pMap(list.keys, lookUp, { concurrency: LOOKUPS_AT_ONCE });
+    });
+  } catch (error) {
+    problems.push({ key: '*', error });
+  }
+  // A copy, since lookups that were abandoned at the deadline may still finish.
+  return new Map(periods);
+}

@@ -1,0 +1,60 @@
+import { Failure, InputError } from '../errors.ts';
+import { listed, printable, shortened } from '../text.ts';
+import type { Invocation } from './invocation.ts';
+import type { KeyList, Reconciler, Work } from './reconciler.ts';
+
+export class UnknownClusterError extends InputError {
+  override name = 'UnknownClusterError';
+  readonly known: string[];
+
+  constructor(cluster: string, known: string[]) {
+    const valid = known.length > 0 ? `use one of ${listed(known)}` : 'the configuration names none';
+    super(`unknown cluster "${printable(shortened(cluster, 80))}": ${valid}`);
+    this.known = known;
+  }
+}
+
+export interface Selection<Deps> {
+  /** In the order of the function's reconcilers. */
+  stages: { reconciler: Reconciler<Deps>; keys: string[] }[];
+  problems: (Work & { error: unknown })[];
+}
+
+/** The keys that a request is about: all of them, or those of one cluster. */
+export async function select<Deps>(
+  invocation: Invocation<Deps>,
+  cluster: string | undefined,
+  dryRun: boolean,
+): Promise<Selection<Deps>> {
+  const { definition } = invocation;
+  await invocation.ready();
+  const lists = await Promise.all(
+    definition.reconcilers.map(async (reconciler) => {
+      const { keys, problems = [] } = await invocation
+        .within(invocation.deadline(), dryRun, (context) => reconciler.listKeys(context))
+        .catch((error: unknown): KeyList => ({ keys: [], problems: [{ key: '*', error }] }));
+      const chosen = keys.filter(({ clusters }) => cluster === undefined || clusters.includes(cluster));
+      // An incomplete list does not matter once the cluster that was asked for is on it.
+      const relevant = cluster !== undefined && chosen.length > 0 ? [] : problems;
+      return {
+        reconciler,
+        keys: chosen.map(({ key }) => key),
+        clusters: keys.flatMap(({ clusters }) => clusters),
+        problems: relevant.map((problem) => ({ ...problem, reconciler: reconciler.name })),
+      };
+    }),
+  );
+  const problems = lists.flatMap((list) => list.problems);
+
+  if (cluster !== undefined && lists.every(({ keys }) => keys.length === 0)) {
+    const others = await invocation.within(invocation.deadline(), dryRun, definition.knownClusters);
+    const known = [...new Set([...lists.flatMap(({ clusters }) => clusters), ...others])].sort();
+    if (!known.includes(cluster)) {
+      const unknown = new UnknownClusterError(cluster, known);
+      if (problems.length === 0) throw unknown;
+      const error = new Failure(`${unknown.message}, though not every cluster could be listed`);
+      problems.push({ reconciler: definition.name, key: cluster, error });
+    }
+  }
+  return { stages: lists, problems };
+}

@@ -1,0 +1,56 @@
+import { type ClusterProfile, type Property, UID_PROPERTY } from '../../../lib/cluster-profile/profile.ts';
+import type { NodeSummary, Resources } from '../../../lib/kube/node-summary.ts';
+import { bytewise } from '../../../lib/text.ts';
+import { wholeSeconds } from '../../../lib/time.ts';
+
+const NODES = 'fleetbeat.io/nodes';
+const READY_NODES = 'fleetbeat.io/ready-nodes';
+const CAPACITY = 'capacity.fleetbeat.io/';
+const ALLOCATABLE = 'allocatable.fleetbeat.io/';
+const REFRESH_AFTER_MS = 5 * 60_000;
+/** One longer name would make the hub refuse the whole list. */
+const MAX_NAME_LENGTH = 253;
+
+function isOurs({ name }: Property): boolean {
+  return [UID_PROPERTY, NODES, READY_NODES].includes(name) || name.startsWith(CAPACITY) || name.startsWith(ALLOCATABLE);
+}
+
+export function ownProperties({ status }: ClusterProfile): Property[] {
+  return status?.properties?.filter(isOurs) ?? [];
+}
+
+export function inventoryValues(uid: string, nodes: NodeSummary): Map<string, string> {
+  const under = (prefix: string, resources: Resources): [string, string][] =>
+    Object.entries(resources)
+      .map(([resource, quantity]): [string, string] => [prefix + resource, quantity])
+      .filter(([name]) => name.length <= MAX_NAME_LENGTH)
+      .sort(([a], [b]) => bytewise(a, b));
+  return new Map([
+    [UID_PROPERTY, uid],
+    [NODES, String(nodes.count)],
+    [READY_NODES, String(nodes.readiness.ready)],
+    ...under(CAPACITY, nodes.capacity),
+    ...under(ALLOCATABLE, nodes.allocatable.usable),
+  ]);
+}
+
+/** The new list and the names that differ, or undefined if the stored one is right and recent. */
+export function nextProperties(
+  profile: ClusterProfile,
+  values: Map<string, string>,
+  now: Date,
+): { properties: Property[]; changed: string[] } | undefined {
+  const ours = ownProperties(profile);
+  const stored = new Map(ours.map(({ name, value }) => [name, value]));
+  const changed = [...new Set([...values.keys(), ...stored.keys()])].filter(
+    (name) => values.get(name) !== stored.get(name),
+  );
+  // A time far in the future came from a wrong clock, and would otherwise never be refreshed.
+  const isRecent = ({ lastObservedTime = '' }: Property): boolean =>
+    Math.abs(now.getTime() - Date.parse(lastObservedTime)) <= REFRESH_AFTER_MS;
+  if (changed.length === 0 && ours.every(isRecent)) return undefined;
+
+  const others = profile.status?.properties?.filter((property) => !isOurs(property)) ?? [];
+  const fresh = [...values].map(([name, value]) => ({ name, value, lastObservedTime: wholeSeconds(now) }));
+  return { properties: [...others, ...fresh], changed };
+}

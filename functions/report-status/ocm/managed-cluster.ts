@@ -1,0 +1,47 @@
+import { type Condition, findCondition } from '../../../lib/kube/conditions.ts';
+import type { Kind, KubeObject } from '../../../lib/kube/kinds.ts';
+import type { Resources } from '../../../lib/kube/node-summary.ts';
+
+export const AVAILABLE = 'ManagedClusterConditionAvailable';
+const DEFAULT_LEASE_SECONDS = 60;
+
+export interface Claim {
+  name: string;
+  value?: string;
+}
+
+export interface OcmStatus {
+  conditions?: Condition[];
+  version?: { kubernetes?: string };
+  capacity?: Resources;
+  allocatable?: Resources;
+  clusterClaims?: Claim[];
+}
+
+export interface ManagedCluster extends KubeObject {
+  spec?: { leaseDurationSeconds?: number };
+  status?: OcmStatus;
+}
+
+export const ManagedCluster: Kind<ManagedCluster> = {
+  apiVersion: 'cluster.open-cluster-management.io/v1',
+  kind: 'ManagedCluster',
+  plural: 'managedclusters',
+};
+
+export function availability(cluster: ManagedCluster | undefined): Condition | undefined {
+  return findCondition(cluster?.status?.conditions, AVAILABLE);
+}
+
+/** The hub sets this condition only once it has made the cluster's namespace and rights. */
+export function isAccepted({ status }: ManagedCluster): boolean {
+  return findCondition(status?.conditions, 'HubAcceptedManagedCluster')?.status === 'True';
+}
+
+export function isClockOutOfSync({ status }: ManagedCluster): boolean {
+  return findCondition(status?.conditions, 'ManagedClusterConditionClockSynced')?.status === 'False';
+}
+
+export function leaseSeconds({ spec }: ManagedCluster): number {
+  return spec?.leaseDurationSeconds || DEFAULT_LEASE_SECONDS;
+}

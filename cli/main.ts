@@ -1,0 +1,30 @@
+import { Command, CommanderError } from 'commander';
+import { ConfigError, InputError, messageOf } from '../lib/errors.ts';
+import { printable } from '../lib/text.ts';
+import { VERSION } from '../lib/version.ts';
+import { addRun } from './run.ts';
+
+const SUBCOMMANDS = [addRun];
+const USAGE_EXIT_CODE = 2;
+
+const program = new Command('fleetbeat')
+  .description('Multi-cluster Kubernetes control loops with no agent.')
+  .version(VERSION)
+  .showHelpAfterError('Add --help for usage.')
+  .exitOverride();
+for (const add of SUBCOMMANDS) add(program);
+
+// `fleetbeat ... | head` closes the pipe early, which is no error of ours.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : USAGE_EXIT_CODE;
+  else {
+    console.error(`fleetbeat: ${messageOf(error).split('\n').map(printable).join('\n')}`);
+    process.exitCode = error instanceof ConfigError || error instanceof InputError ? USAGE_EXIT_CODE : 1;
+  }
+}

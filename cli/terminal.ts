@@ -1,0 +1,46 @@
+import { styleText } from 'node:util';
+import type { Log, LogFields } from '../lib/log.ts';
+import { printable } from '../lib/text.ts';
+
+export type Colour = 'green' | 'yellow' | 'red' | 'dim' | 'bold';
+export type Cell = string | { text: string; colour: Colour | undefined };
+
+/** Colour only on a terminal that wants it. */
+export function painted(text: string, colour: Colour | undefined): string {
+  return colour && process.stdout.isTTY && process.stdout.hasColors() ? styleText(colour, text) : text;
+}
+
+/** Aligned columns. Every cell is made printable, since most hold text from clusters. */
+export function table(header: string[], rows: Cell[][]): string {
+  const cells = [header.map((text): Cell => ({ text, colour: 'bold' })), ...rows].map((row) =>
+    row.map((cell) =>
+      typeof cell === 'string' ? { text: printable(cell), colour: undefined } : { ...cell, text: printable(cell.text) },
+    ),
+  );
+  const widths = header.map((_, column) =>
+    cells.reduce((widest, row) => Math.max(widest, row[column]?.text.length ?? 0), 0),
+  );
+  const line = (row: (typeof cells)[number]): string =>
+    row
+      .map(({ text, colour }, column) => painted(text, colour) + ' '.repeat((widths[column] ?? 0) - text.length))
+      .join('  ');
+  return cells.map((row) => line(row).trimEnd()).join('\n');
+}
+
+export function printJson(value: unknown): void {
+  // JSON escapes only C0 controls, and terminals act on C1 as well.
+  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  console.log(JSON.stringify(value, undefined, 2).replace(/[\u007f-\u009f\p{Bidi_Control}]/gu, escaped));
+}
+
+/** Plain lines on stderr. Results are printed on stdout, so they are not logged a second time. */
+export function stderrLog(): Log {
+  const at =
+    (level: string) =>
+    (message: string, fields: LogFields = {}): void => {
+      if ('outcome' in fields) return;
+      const pairs = Object.entries(fields).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`));
+      console.error(printable([`${level}: ${message}`, ...pairs].join(' ')));
+    };
+  return { debug: () => {}, info: at('info'), warn: at('warning'), error: at('error') };
+}

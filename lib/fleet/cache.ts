@@ -68,7 +68,7 @@ export class Cache<T> {
       // Otherwise nearly every call would wait for the same timeout again.
       const until = Date.now() + LASTING_FAILURE_SECONDS * 1000;
       const entry = this.#entries.get(key);
-      if (entry && !options.fresh) entry.settled = { result: Promise.resolve(lastGood), until, failed: false };
+      if (entry?.settled?.failed) entry.settled = { result: Promise.resolve(lastGood), until, failed: false };
       return lastGood;
     }
   }
@@ -92,7 +92,9 @@ export class Cache<T> {
       },
       (error: unknown) => {
         if (controller.signal.aborted) return;
-        settle(isRetryable(error) ? RETRYABLE_FAILURE_SECONDS : LASTING_FAILURE_SECONDS, true);
+        // A forced read that meets a passing failure leaves a value that is still current in place.
+        if (isRetryable(error) && Date.now() < (entry.settled?.until ?? 0)) entry.flight = undefined;
+        else settle(isRetryable(error) ? RETRYABLE_FAILURE_SECONDS : LASTING_FAILURE_SECONDS, true);
       },
     );
     return { result, controller, waiters: 0 };

@@ -7,13 +7,16 @@ import type { Config, MemberClusternet } from './config-schema.ts';
 import type { Credential } from './credentials/credential.ts';
 import { type CredentialSource, CredentialStore } from './credentials/credential-store.ts';
 import { checkExpiry, isExpiring } from './credentials/expiry.ts';
-import { Discovery } from './discovery/discovery.ts';
+import { Discovery, type Freshness } from './discovery/discovery.ts';
 import type { CredentialFacts, Fleet, Member, MemberList, Scope } from './fleet.ts';
 
 interface Checked {
   credential: Credential;
   warnings: string[];
 }
+
+/** Gives the fleet of the configuration as it is at this moment. */
+type Reopen = (scope: Scope) => Promise<ConfiguredFleet>;
 
 /** The fleet of one version of the configuration. Its caches end when the configuration changes. */
 export class ConfiguredFleet implements Fleet {
@@ -22,12 +25,14 @@ export class ConfiguredFleet implements Fleet {
   readonly #discovery: Discovery | undefined;
   readonly #hub: Member;
   readonly #listed: Map<string, Member>;
+  readonly #reopen: Reopen;
   readonly #warned = new WeakMap<Credential, Set<string>>();
 
-  constructor(config: Config, directory: string | undefined) {
+  constructor(config: Config, directory: string | undefined, reopen: Reopen) {
     const eks = new Eks();
     const hub = (scope: Scope): Cluster => this.hub(scope);
     this.config = config;
+    this.#reopen = reopen;
     this.#credentials = new CredentialStore(directory, eks, hub);
     this.#hub = this.#toMember('hub', 'listed', config.hub);
     this.#listed = new Map(
@@ -49,11 +54,19 @@ export class ConfiguredFleet implements Fleet {
     return clientOf(member, scope);
   }
 
-  async members(scope: Scope): Promise<MemberList> {
+  members(scope: Scope): Promise<MemberList> {
+    return this.#list(scope, 'cached');
+  }
+
+  async membersNow(scope: Scope): Promise<MemberList> {
+    return (await this.#reopen(scope)).#list(scope, 'exact');
+  }
+
+  async #list(scope: Scope, freshness: Freshness): Promise<MemberList> {
     const members = [...this.#listed.values()];
     const problems: MemberList['problems'] = [];
     if (this.#discovery) {
-      const { byName, collisions, failures } = await this.#discovery.run(scope, false);
+      const { byName, collisions, failures } = await this.#discovery.run(scope, freshness);
       for (const [name, found] of byName)
         members.push(this.#toMember(name, found.origin, found.access, found.clusternet));
       problems.push(...failures, ...[...collisions].map(([key, error]) => ({ key, error })));
@@ -64,14 +77,10 @@ export class ConfiguredFleet implements Fleet {
   async member(name: string, scope: Scope): Promise<Member | undefined> {
     const listed = this.#listed.get(name);
     if (listed || !this.#discovery) return listed;
-    let discovered = await this.#discovery.run(scope, false);
+    let discovered = await this.#discovery.run(scope, 'cached');
     // Another container may have found it since our last look.
-    if (
-      !discovered.byName.has(name) &&
-      !discovered.collisions.has(name) &&
-      !discovered.failures.some(({ error }) => isRetryable(error))
-    ) {
-      discovered = await this.#discovery.run(scope, true);
+    if (!discovered.byName.has(name) && !discovered.collisions.has(name)) {
+      discovered = await this.#discovery.run(scope, 'recent');
     }
     const { byName, collisions, failures } = discovered;
     const found = byName.get(name);

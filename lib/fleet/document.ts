@@ -45,7 +45,9 @@ export function decodeText(bytes: Uint8Array): string {
 export function parseDocument(text: string, scalars: keyof typeof SCHEMAS): unknown {
   // The parser keeps every token in memory, so a flood of tiny values is refused before it starts.
   if (countSeparators(text) > MAX_VALUES) throw tooManyValues();
-  const documents = loadDocuments(undoPasting(text), scalars).filter((document) => document !== null && document !== '');
+  const documents = loadDocuments(undoPasting(text), scalars).filter(
+    (document) => document !== null && document !== '',
+  );
   if (documents.length > 1) throw new DocumentError('holds several YAML documents; merge them into one');
   checkExpansion(documents[0]);
   return documents[0];

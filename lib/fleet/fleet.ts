@@ -49,8 +49,8 @@ export interface Fleet {
   /** As `members`, but past every cache, the configuration's too. For the moment before a delete. */
   membersNow(scope: Scope): Promise<MemberList>;
   /**
-   * Undefined only when the name is surely no member: a miss asks the discovery sources again, since `members` may be
-   * minutes old. Throws when a failed source leaves that open.
+   * Undefined only when the name is surely no member: a miss asks the discovery sources again. Throws
+   * when a failed source leaves that open.
    */
   member(name: string, scope: Scope): Promise<Member | undefined>;
 }

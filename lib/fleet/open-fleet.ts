@@ -17,28 +17,33 @@ interface OpenOptions {
 
 const files = new WatchedFiles(MAX_CONFIG_MEBIBYTES);
 const parameters = new Cache<Buffer>({ keepSeconds: 60, freshEverySeconds: 60 });
-const opened = new Map<string, { bytes: Buffer; fleet: Fleet | ConfigError }>();
+const opened = new Map<string, { bytes: Buffer; fleet: ConfiguredFleet | ConfigError }>();
 
 /**
  * Opens the configuration at a file path or `ssm:NAME`. While its text stays the same, every call gives the same
  * Fleet, with the credentials and members that it has cached.
  */
-export async function openFleet(location: string, options: OpenOptions): Promise<Fleet> {
+export function openFleet(location: string, options: OpenOptions): Promise<Fleet> {
+  return open(location, options, false);
+}
+
+async function open(location: string, options: OpenOptions, uncached: boolean): Promise<ConfiguredFleet> {
   const path = location.startsWith(SSM_PREFIX) ? undefined : resolve(location);
-  const bytes = path ? readFile(path, location) : await readFromSsm(location, options);
+  const bytes = path ? readFile(path, location) : await readFromSsm(location, options, uncached);
   let current = opened.get(path ?? location);
   if (current?.bytes !== bytes) {
     const fleet = current?.bytes.equals(bytes) ? current.fleet : build(bytes, location, path && dirname(path));
     current = { bytes, fleet };
-    opened.set(path ?? location, current);
+    // The cached parameter may be older, and would then push this one out again.
+    if (!uncached) opened.set(path ?? location, current);
   }
   if (current.fleet instanceof ConfigError) throw current.fleet;
   return current.fleet;
 }
 
-function build(bytes: Buffer, location: string, directory: string | undefined): Fleet | ConfigError {
+function build(bytes: Buffer, location: string, directory: string | undefined): ConfiguredFleet | ConfigError {
   try {
-    return new ConfiguredFleet(parseConfig(bytes, location), directory);
+    return new ConfiguredFleet(parseConfig(bytes, location), directory, (scope) => open(location, scope, true));
   } catch (error) {
     if (error instanceof ConfigError) return error;
     throw error;
@@ -53,10 +58,11 @@ function readFile(path: string, location: string): Buffer {
   }
 }
 
-async function readFromSsm(location: string, { signal, log }: OpenOptions): Promise<Buffer> {
+async function readFromSsm(location: string, { signal, log }: OpenOptions, uncached: boolean): Promise<Buffer> {
   const name = location.slice(SSM_PREFIX.length);
   if (name === '') throw new ConfigError(`"${SSM_PREFIX}" names no parameter; write ${SSM_PREFIX}NAME`);
   try {
+    if (uncached) return await readParameter(name, signal);
     return await parameters.getOrLastGood(
       location,
       { signal, fresh: false },

@@ -4,7 +4,7 @@ import { resolve } from 'node:path';
 import { codeOf } from '../errors.ts';
 
 /** File times are coarse: a file this young may change again and keep its time and size. */
-const SETTLE_MS = 2000;
+const SETTLE_MS = 100;
 
 const REASONS: Record<string, string> = {
   ENOENT: 'does not exist; check the path',

@@ -50,23 +50,26 @@ export class Eks {
     });
   }
 
-  describe(identity: EksIdentity, { signal, fresh }: ReadOptions): Promise<EksDescription> {
+  describe(identity: EksIdentity, options: ReadOptions): Promise<EksDescription> {
     const key = clusterKey(identity);
-    const isBeingCreated = !this.#descriptions.lastGood(key)?.server;
-    return this.#descriptions.getOrLastGood(key, { signal, fresh: fresh || isBeingCreated }, async (signal) => {
-      const { EKSClient, DescribeClusterCommand } = await import('@aws-sdk/client-eks');
-      const call = await this.#eksCall(identity, 'eks:DescribeCluster', `cluster ${identity.name}`, signal);
-      const { cluster } = await callAws(call, EKSClient, (client, sendOptions) =>
-        client.send(new DescribeClusterCommand({ name: identity.name }), sendOptions),
-      );
-      return {
-        arn: cluster?.arn,
-        server: cluster?.endpoint,
-        caData: cluster?.certificateAuthority?.data,
-        outpostId: cluster?.outpostConfig ? cluster.id : undefined,
-        tags: cluster?.tags ?? {},
-      };
-    });
+    const fresh = options.fresh || !this.#descriptions.lastGood(key)?.server;
+    return this.#descriptions.getOrLastGood(key, { ...options, fresh }, (signal) => this.describeNow(identity, signal));
+  }
+
+  async describeNow(identity: EksIdentity, signal: AbortSignal): Promise<EksDescription> {
+    const { EKSClient, DescribeClusterCommand } = await import('@aws-sdk/client-eks');
+    const call = await this.#eksCall(identity, 'eks:DescribeCluster', `cluster ${identity.name}`, signal);
+    const { cluster } = await callAws(call, EKSClient, (client, options) =>
+      client.send(new DescribeClusterCommand({ name: identity.name }), options),
+    );
+    if (!cluster) throw new CredentialsError(`EKS did not describe ${call.subject}; try again`, { retryable: true });
+    return {
+      arn: cluster.arn,
+      server: cluster.endpoint,
+      caData: cluster.certificateAuthority?.data,
+      outpostId: cluster.outpostConfig ? cluster.id : undefined,
+      tags: cluster.tags ?? {},
+    };
   }
 
   async listNames(identity: AwsIdentity, signal: AbortSignal): Promise<string[]> {

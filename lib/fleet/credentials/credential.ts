@@ -123,6 +123,6 @@ async function applyWithClientNode(server: string, saved: SavedCredential): Prom
     ...(cert && { cert: String(cert), key: String(key) }),
     ...(authorization && { authorization }),
     ...(servername && { tlsServerName: servername }),
-    ...(rejectUnauthorized === false && { insecure: true }),
+    ...(rejectUnauthorized === false && saved.insecure && { insecure: true }),
   };
 }

@@ -32,7 +32,11 @@ function unwrap(value: unknown, key: string | undefined, depth: number): Mapping
   if (depth > MAX_WRAPPINGS) return undefined;
   if (typeof value === 'string') {
     const decoded = decodeBase64(value);
-    if (decoded) return unwrap(decodeText(decoded), key, depth + 1);
+    if (decoded) {
+      const text = decodeText(decoded);
+      // A token looks like base64 too.
+      return /[^\P{Cc}\s]|\uFFFD/u.test(text.slice(0, 64)) ? undefined : unwrap(text, key, depth + 1);
+    }
     const document = parseDocument(value, 'text');
     return unwrap(document, key, typeof document === 'string' ? depth + 1 : depth);
   }

@@ -15,6 +15,12 @@ import type { DiscoverySource, Findings, Found } from './source.ts';
 /** A source that hangs must leave the pass time for the listed members. */
 const SOURCE_TIMEOUT_SECONDS = 15;
 const CONCURRENT_SOURCES = 16;
+/** A source that is slow to fail is left alone for a while, or every pass would wait for it. */
+const SLOW_FAILURE_SECONDS = 3;
+const REST_SECONDS = 30;
+
+/** Minutes old, seconds old, or read for this very call. */
+export type Freshness = 'cached' | 'recent' | 'exact';
 
 export interface Discovered {
   byName: Map<string, Found & { origin: string }>;
@@ -33,6 +39,7 @@ export class Discovery {
   readonly #sources: DiscoverySource[];
   readonly #listedNames: ReadonlySet<string>;
   readonly #cache = new Cache<Findings>({ keepSeconds: 120, freshEverySeconds: 10 });
+  readonly #resting = new Map<DiscoverySource, { answer: Answer; until: number }>();
   #merged: { answers: Answer[]; names: Omit<Discovered, 'failures'> } | undefined;
 
   constructor(
@@ -50,14 +57,13 @@ export class Discovery {
     ]);
   }
 
-  async run(scope: Scope, fresh: boolean): Promise<Discovered> {
+  async run(scope: Scope, freshness: Freshness): Promise<Discovered> {
     const deadline = new Date(Date.now() + SOURCE_TIMEOUT_SECONDS * 1000);
     const answers = await until(deadline, scope.signal, (signal) =>
-      pMap(this.#sources, (source, index) => this.#ask(source, index, { ...scope, signal }, fresh), {
+      pMap(this.#sources, (source, index) => this.#ask(source, index, scope, signal, freshness), {
         concurrency: CONCURRENT_SOURCES,
       }),
     );
-    if (scope.signal.aborted) throw new DeadlineError('time ran out while discovering members');
     const previous = this.#merged?.answers;
     if (!this.#merged || answers.some(({ findings }, index) => findings !== previous?.[index]?.findings)) {
       this.#merged = { answers, names: mergeByName(answers, this.#listedNames) };
@@ -65,18 +71,35 @@ export class Discovery {
     return { ...this.#merged.names, failures: answers.flatMap(failuresOf) };
   }
 
-  async #ask(source: DiscoverySource, index: number, scope: Scope, fresh: boolean): Promise<Answer> {
+  async #ask(
+    source: DiscoverySource,
+    index: number,
+    scope: Scope,
+    signal: AbortSignal,
+    freshness: Freshness,
+  ): Promise<Answer> {
     // Two entries may search one place for different tags.
     const key = `source ${index + 1}`;
-    try {
-      const findings = await this.#cache.get(key, { signal: scope.signal, fresh }, async (signal) =>
-        keepUnreadable(await source.find({ ...scope, signal }), this.#cache.lastGood(key)),
+    const startedAt = Date.now();
+    const resting = this.#resting.get(source);
+    if (resting && startedAt < resting.until) return resting.answer;
+    const find = async (findSignal: AbortSignal): Promise<Findings> =>
+      keepUnreadable(
+        await source.find({ ...scope, signal: findSignal }, freshness === 'exact'),
+        this.#cache.lastGood(key),
       );
-      return { source, findings };
+    try {
+      if (freshness === 'exact') return { source, findings: await find(signal) };
+      return { source, findings: await this.#cache.get(key, { signal, fresh: freshness === 'recent' }, find) };
     } catch (error) {
-      const cause = error instanceof DeadlineError ? `no full answer in ${SOURCE_TIMEOUT_SECONDS} s` : messageOf(error);
+      if (scope.signal.aborted) throw new DeadlineError('time ran out while discovering members');
+      const cause = signal.aborted ? `no full answer in ${SOURCE_TIMEOUT_SECONDS} s` : messageOf(error);
       const failure = new Failure(`discovery from ${source.key} failed: ${cause}`, { retryable: isRetryable(error) });
-      return { source, findings: this.#cache.lastGood(key), failure };
+      const answer = { source, findings: this.#cache.lastGood(key), failure };
+      if (Date.now() - startedAt > SLOW_FAILURE_SECONDS * 1000) {
+        this.#resting.set(source, { answer, until: Date.now() + REST_SECONDS * 1000 });
+      }
+      return answer;
     }
   }
 }

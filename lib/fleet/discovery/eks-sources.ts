@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { CredentialsError } from '../../errors.ts';
 import { isAwsNotFound } from '../aws/aws-call.ts';
-import type { AwsIdentity, Eks } from '../aws/eks.ts';
+import type { AwsIdentity, Eks, EksDescription } from '../aws/eks.ts';
 import type { DiscoverySettings } from '../config-schema.ts';
 import type { DiscoverySource, Findings } from './source.ts';
 
@@ -14,7 +14,7 @@ export function eksSources(settings: NonNullable<DiscoverySettings['eks']>, eks:
     regions.map((region) => ({
       origin: 'eks',
       key: ['eks', region, roleArn].filter(Boolean).join('/'),
-      find: ({ signal }) => findClusters(eks, { region, roleArn, externalId }, tags, signal),
+      find: ({ signal }, exact) => findClusters(eks, { region, roleArn, externalId }, tags, signal, exact),
     })),
   );
 }
@@ -24,14 +24,17 @@ async function findClusters(
   identity: AwsIdentity,
   wanted: Record<string, string>,
   signal: AbortSignal,
+  exact: boolean,
 ): Promise<Findings> {
   const findings: Required<Findings> = { found: [], unreadable: [] };
+  const belongs = ({ server, tags }: EksDescription): boolean =>
+    server !== undefined && Object.entries(wanted).every(([tag, value]) => tags[tag] === value);
   const examine = async (name: string): Promise<void> => {
     const cluster = { ...identity, name };
     try {
-      const { arn, server, tags } = await eks.describe(cluster, { signal, fresh: false });
-      if (!server || Object.entries(wanted).some(([tag, value]) => tags[tag] !== value)) return;
-      findings.found.push({ name, id: arn ?? server, access: { eks: cluster } });
+      let description = await eks.describe(cluster, { signal, fresh: false });
+      if (exact && !belongs(description)) description = await eks.describeNow(cluster, signal);
+      if (belongs(description)) findings.found.push({ name, id: description.arn ?? name, access: { eks: cluster } });
     } catch (error) {
       if (!(error instanceof CredentialsError) || error.retryable) throw error;
       // One that is not found was deleted since the list.

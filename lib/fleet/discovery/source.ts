@@ -21,6 +21,6 @@ export interface DiscoverySource {
   origin: 'eks' | 'argocd' | 'clusterApi' | 'clusternet';
   /** Names the source in problems. */
   key: string;
-  /** Everything that the source has, or a throw. */
-  find(scope: Scope): Promise<Findings>;
+  /** Everything that the source has, or a throw. When `exact`, nothing cached may leave a cluster out. */
+  find(scope: Scope, exact: boolean): Promise<Findings>;
 }

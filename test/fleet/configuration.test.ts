@@ -156,12 +156,12 @@ describe('problems', () => {
     ['a flood of mistakes', `${HUB}members: [${'1,'.repeat(200_000)}]`, 'at most 10000 entries'],
   ])('%s is refused', (_, text, expected) => expect(problemsIn(text)).toContain(expected));
 
-  test('a damaged file parses or gives a ConfigError, and never another error', () => {
+  test('a damaged file parses or gives a ConfigError, and never another error', async () => {
     const damage = fc.tuple(fc.nat(EXAMPLE.length), fc.nat(30), fc.string({ maxLength: 4 }));
-    const property = fc.property(damage, ([at, cut, insert]) => {
+    const property = fc.asyncProperty(damage, async ([at, cut, insert]) => {
       expect(problemsIn(EXAMPLE.slice(0, at) + insert + EXAMPLE.slice(at + cut))).toMatch(/^(f\.yaml:|$)/);
     });
-    fc.assert(property, { seed: 1, numRuns: 300 });
+    await fc.assert(property, { seed: 1, numRuns: 300 });
   });
 });
 

@@ -4,7 +4,7 @@
 import { delimiter, dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { installPackages } from './bootstrap/packages.mjs';
-import { exitCodeIfInterrupted, runInForeground, SetupError, say } from './bootstrap/processes.mjs';
+import { endWithNpm, exitCodeIfInterrupted, runInForeground, SetupError, say } from './bootstrap/processes.mjs';
 import { provideKubernetes, provideNode, providePython } from './bootstrap/tools.mjs';
 
 /**
@@ -32,6 +32,7 @@ async function main() {
   const task = Object.hasOwn(TASKS, name) ? TASKS[name] : undefined;
   if (!task) throw new SetupError(`There is no task "${name}". Use one of: ${Object.keys(TASKS).join(', ')}.`);
   process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+  endWithNpm();
 
   const node = await provideNode();
   if (node !== process.execPath) process.env.PATH = [dirname(node), process.env.PATH].join(delimiter);

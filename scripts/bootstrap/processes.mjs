@@ -22,6 +22,16 @@ export function exitCodeIfInterrupted() {
   return interruption && exitCodeOf(interruption);
 }
 
+/**
+ * An npm that is killed passes no signal on, so we send ourselves the one that it would have.
+ * @returns {void}
+ */
+export function endWithNpm() {
+  if (!process.env.npm_lifecycle_event) return;
+  const parent = process.ppid;
+  setInterval(() => process.ppid !== parent && process.kill(process.pid, 'SIGTERM'), 1000).unref();
+}
+
 /** @type {(line: string) => void} */
 export const say = (line) => void process.stderr.write(`${line}\n`);
 

@@ -35,7 +35,6 @@ export async function provideNode() {
 
 /** @returns {Promise<Record<string, string>>} */
 export async function provideKubernetes() {
-  if (process.platform === 'win32') throw new SetupError('The local clusters need Linux or macOS. Use WSL.');
   const missing = KUBERNETES_PROGRAMS.filter((name) => !findProgram(name, process.env.KUBEBUILDER_ASSETS));
   if (missing.length === 0) return {};
   const reasons = [];

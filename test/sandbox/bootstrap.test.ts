@@ -83,6 +83,20 @@ describe('the bootstrap', () => {
     expect(clone.cache()).toEqual([]);
   });
 
+  test('stops its task when the npm that ran it is killed', async () => {
+    const clone = checkout();
+    const task = "process.on('SIGTERM', () => { console.log('stopped'); process.exit(); }); console.log('running');";
+    clone.write('scripts/build.mjs', `${task} setTimeout(() => {}, 60_000);`);
+    const npm = spawn('/bin/sh', ['-c', '"$0" scripts/bootstrap.mjs build & wait', process.execPath], {
+      cwd: clone.root,
+      env: { npm_lifecycle_event: 'build' },
+    });
+    await once(npm.stdout, 'readable');
+    const output = text(npm.stdout);
+    npm.kill('SIGKILL');
+    expect(await output).toBe('running\nstopped\n');
+  });
+
   test('says what to install when no source has the API server', async () => {
     const clone = checkout();
     clone.program('micromamba', 'echo "no route to the channel"; exit 1');

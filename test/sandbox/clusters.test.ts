@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { Admin } from '../../infra/local/clusters/admin.ts';
@@ -61,6 +62,12 @@ describe('the fault proxy', () => {
     expect(await client.get('/livez')).toBe('ok');
     expect(proxy.writes()).toEqual(['POST /api/v1/namespaces']);
     expect(proxy.connections).toBe(2);
+
+    // This connection resumes the TLS session of the last.
+    client.closeConnections();
+    await sleep(50);
+    expect(await client.get('/livez')).toBe('ok');
+    expect(proxy.requests.at(-1).clientName).toBeUndefined();
   });
 
   test('lets the holder of a client certificate through', async () => {

@@ -64,7 +64,8 @@ function describeRequest(incoming: IncomingMessage, body: Buffer): SeenRequest {
     query: searchParams,
     headers: incoming.headers,
     body: isJson ? JSON.parse(body.toString()) : body.toString() || undefined,
-    clientName: socket.authorized ? String(socket.getPeerCertificate().subject.CN) : undefined,
+    // A resumed session counts as authorized even when it never had a certificate.
+    clientName: socket.authorized ? socket.getPeerCertificate().subject?.CN?.toString() : undefined,
   };
 }
 

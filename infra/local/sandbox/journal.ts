@@ -30,7 +30,7 @@ export class Journal {
     // The functions log JSON, so anything else is Node's own account of a crash. That can quote a whole bundle.
     if (!json && text.trim()) this.note(`${name}: ${shortened(text, MAX_RAW_LENGTH)}`);
     if (json?.level !== 'ERROR' && json?.level !== 'WARN') return;
-    this.note([name, json.key, json.message, json.detail].filter(Boolean).join(': '));
+    this.note([name, json.key, json.message, json.detail, json.cause].filter(Boolean).join(': '));
   }
 
   noteInvocation({ function: name, trigger, error }: Invocation): void {

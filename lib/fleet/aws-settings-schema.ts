@@ -1,14 +1,12 @@
 import * as z from 'zod/mini';
+import { about, list, matching, section, wholeNumber } from './schema-parts.ts';
 
-const about = <T extends z.ZodMiniType>(description: string, schema: T): T => schema.check(z.describe(description));
-const matching = (pattern: RegExp, fix: string): z.ZodMiniString<string> => z.string().check(z.regex(pattern, fix));
-const between = (min: number, max: number): z.ZodMiniNumberFormat => z.int().check(z.gte(min), z.lte(max));
 const ids = (prefix: string, most: number): z.ZodMiniArray<z.ZodMiniString<string>> =>
   z
     .array(matching(new RegExp(`^${prefix}-[0-9a-f]{8,17}$`), `write an id such as ${prefix}-0123456789abcdef0`))
     .check(z.minLength(1), z.maxLength(most));
-const names = (description: string, item: z.ZodMiniString<string>): z.ZodMiniDefault<z.ZodMiniArray<typeof item>> =>
-  z._default(about(description, z.array(item)), []);
+const names = (description: string, item: z.ZodMiniString<string>): z.ZodMiniDefault<z.ZodMiniType<string[]>> =>
+  z._default(about(description, list(z.array(item))), []);
 
 const keyArn = matching(
   /^arn:aws[-a-z]*:kms:[-a-z0-9]+:\d{12}:key\/[-\w]+$/,
@@ -30,10 +28,10 @@ export const awsSettingsSchema = z.strictObject({
   ),
   vpc: z.optional(z.strictObject({ subnetIds: ids('subnet', 16), securityGroupIds: ids('sg', 5) })),
   kmsKeyArn: z.optional(about("Encrypts the queues and the functions' variables.", keyArn)),
-  memoryMb: z._default(between(128, 10_240), 256),
-  concurrency: z._default(about('The most batches that one function works on at once.', between(2, 1000)), 20),
+  memoryMb: z._default(wholeNumber(128, 10_240), 256),
+  concurrency: z._default(about('The most batches that one function works on at once.', wholeNumber(2, 1000)), 20),
   logRetentionDays: z._default(z.literal(RETENTION_DAYS), 30),
-  allow: z.prefault(
+  allow: section(
     z.strictObject({
       roles: names(
         'Roles that stored kubeconfigs or Argo CD Secrets name.',
@@ -44,7 +42,6 @@ export const awsSettingsSchema = z.strictObject({
       parameters: names('SSM parameters that may be read, by name or ARN.', nameOrArn),
       kmsKeys: names('Keys of your own that encrypt those secrets and parameters.', keyArn),
     }),
-    {},
   ),
 });
 

@@ -35,7 +35,7 @@ function readDocument(text: string, source: string): unknown {
   return document;
 }
 
-function describeProblems(problems: (Problem & { key?: string })[], text: string, source: string): string {
+export function describeProblems(problems: (Problem & { key?: string })[], text: string, source: string): string {
   const lineOf = lineFinder(text);
   const lines = problems
     .slice(0, MAX_PROBLEMS_SHOWN)

@@ -1,0 +1,148 @@
+import type { Config } from '../../lib/fleet/config-schema.ts';
+import { deadLetterCounts, lambdaMetrics, ownMetric, queueAges, type Series } from './metric-names.ts';
+import { stackName } from './names.ts';
+import { type Resource, type Resources, ref } from './template.ts';
+
+interface Alarm {
+  meaning: string;
+  series: Series[];
+  statistic: 'Sum' | 'Maximum';
+  periodSeconds: number;
+  /** So many periods, out of the last so many. */
+  breaches: [number, number];
+  /** Default: 1. The largest of the series is held against it. */
+  threshold?: number;
+  /** Breach when any of the series is zero or missing, instead. */
+  onSilence?: true;
+}
+
+/** Keyed by the headings of docs/runbook.md. */
+function alarms(
+  stage: string,
+  { reportSeconds, checkSeconds, mirrorSeconds }: Config['periods'],
+): Record<string, Alarm> {
+  // An alarm's period has to hold a pass of each cluster, or it would clear between two of them.
+  const wholeMinutes = (...seconds: number[]): number => Math.ceil(Math.max(...seconds) / 60) * 60;
+  const healthPeriod = wholeMinutes(reportSeconds, checkSeconds);
+  return {
+    ClusterUnhealthy: {
+      meaning: 'At least one cluster is unhealthy.',
+      series: [ownMetric(stage, 'ClusterUnhealthy')],
+      statistic: 'Maximum',
+      periodSeconds: healthPeriod,
+      breaches: [1, 3],
+    },
+    Silent: {
+      meaning: 'fleetbeat, or one of its functions, has stopped running. The records on the hub are going stale.',
+      series: [ownMetric(stage, 'Ticks'), ...lambdaMetrics(stage, 'Invocations')],
+      statistic: 'Sum',
+      periodSeconds: 60,
+      breaches: [5, 5],
+      onSilence: true,
+    },
+    HubUnreachable: {
+      meaning: 'The hub does not answer, so nothing is being recorded.',
+      series: [ownMetric(stage, 'HubUnreachable')],
+      statistic: 'Sum',
+      periodSeconds: healthPeriod,
+      breaches: [2, 3],
+    },
+    ObserverIsolated: {
+      meaning: "Several members stopped answering at once. The likely fault is in fleetbeat's own network.",
+      series: [ownMetric(stage, 'ObserverIsolated')],
+      statistic: 'Sum',
+      periodSeconds: healthPeriod,
+      breaches: [1, 3],
+    },
+    DeadLetters: {
+      meaning: 'A dead-letter queue holds work that could not be done.',
+      series: deadLetterCounts(stage),
+      statistic: 'Maximum',
+      periodSeconds: 300,
+      breaches: [1, 1],
+    },
+    QueueAge: {
+      meaning: 'A message has waited in a queue for ten minutes.',
+      series: queueAges(stage),
+      statistic: 'Maximum',
+      periodSeconds: 300,
+      breaches: [1, 1],
+      threshold: 600,
+    },
+    PassesFailing: {
+      meaning: 'Passes keep failing, so some records are going stale.',
+      series: [ownMetric(stage, 'PassesFailed')],
+      statistic: 'Sum',
+      periodSeconds: wholeMinutes(300, reportSeconds, checkSeconds, mirrorSeconds),
+      breaches: [3, 3],
+    },
+    CertificateExpiring: {
+      meaning: 'A client certificate expires within 30 days.',
+      series: [ownMetric(stage, 'CertificateExpiring')],
+      statistic: 'Sum',
+      periodSeconds: 3600,
+      breaches: [1, 2],
+    },
+    ConfigurationInvalid: {
+      meaning: 'The configuration does not load, so nothing is being reconciled.',
+      series: [ownMetric(stage, 'ConfigurationInvalid')],
+      statistic: 'Sum',
+      periodSeconds: 60,
+      breaches: [1, 3],
+    },
+    FunctionErrors: {
+      meaning: 'A function keeps crashing, timing out or running out of memory.',
+      series: lambdaMetrics(stage, 'Errors'),
+      statistic: 'Sum',
+      periodSeconds: 60,
+      breaches: [3, 5],
+    },
+    LoopStopped: {
+      meaning: "Lambda's loop detection has dropped an invocation.",
+      series: lambdaMetrics(stage, 'RecursiveInvocationsDropped'),
+      statistic: 'Sum',
+      periodSeconds: 300,
+      breaches: [1, 3],
+    },
+  };
+}
+
+export function alarmResources(stage: string, config: Config): Resources {
+  const resources = Object.entries(alarms(stage, config.periods)).map(([name, alarm]): [string, Resource] => [
+    `${name}Alarm`,
+    {
+      Type: 'AWS::CloudWatch::Alarm',
+      Properties: {
+        AlarmName: `${stackName(stage)}-${name}`,
+        AlarmDescription: `${alarm.meaning} See "${name}" in fleetbeat's docs/runbook.md.`,
+        ...watched(alarm),
+        ComparisonOperator: alarm.onSilence ? 'LessThanThreshold' : 'GreaterThanOrEqualToThreshold',
+        Threshold: alarm.threshold ?? 1,
+        DatapointsToAlarm: alarm.breaches[0],
+        EvaluationPeriods: alarm.breaches[1],
+        TreatMissingData: alarm.onSilence ? 'breaching' : 'notBreaching',
+        AlarmActions: [ref('AlarmTopic')],
+        OKActions: [ref('AlarmTopic')],
+      },
+    },
+  ]);
+  return Object.fromEntries(resources);
+}
+
+function watched({ series, statistic, periodSeconds: Period, onSilence }: Alarm): object {
+  const metrics = series.map(({ namespace, name, dimension: [Name, Value] }) => ({
+    Namespace: namespace,
+    MetricName: name,
+    Dimensions: [{ Name, Value }],
+  }));
+  if (metrics.length === 1) return { ...metrics[0], Statistic: statistic, Period };
+  const inputs = metrics.map((Metric, index) => ({
+    Id: `m${index}`,
+    MetricStat: { Metric, Stat: statistic, Period },
+    ReturnData: false,
+  }));
+  const Expression = onSilence
+    ? `MIN([${inputs.map(({ Id }) => `FILL(${Id},0)`)}])`
+    : `MAX([${inputs.map(({ Id }) => Id)}])`;
+  return { Metrics: [...inputs, { Id: 'worst', Expression, ReturnData: true }] };
+}

@@ -1,0 +1,79 @@
+import { mkdir, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { awsSettingsSchema } from '../../lib/fleet/aws-settings-schema.ts';
+import { PACKAGE_ROOT } from '../package-root.ts';
+import { alarmResources } from './alarms.ts';
+import { dashboardResources } from './dashboard.ts';
+import { type Deployable, readDeployable } from './deployable.ts';
+import { messagingResources } from './messaging.ts';
+import { FUNCTION_NAMES, logicalId } from './names.ts';
+import { notificationResources } from './notifications.ts';
+import { roleResources } from './roles.ts';
+import { type FunctionSettings, functionSettings } from './settings.ts';
+import { arnOf, type Resource, type Resources, ref } from './template.ts';
+
+/** `custom.stack` in serverless.yml. */
+interface Stack extends FunctionSettings {
+  /** What every zip holds besides its bundle. */
+  sharedPatterns: string[];
+  resources: { Resources: Resources; Outputs?: Record<string, { Value: object }> };
+}
+
+const NOTHING_ELSE = '!**';
+
+/** `source` is where the configuration was read: a path, or `ssm:NAME`. */
+export function describeStack(stage: string, source: string, { config, text }: Deployable): Stack {
+  const parameter = config.aws.configParameter?.replaceAll('{stage}', stage);
+  const inSsm = parameter ? `ssm:${parameter}` : source.startsWith('ssm:') ? source : undefined;
+  const location = inSsm ?? `dist/stages/${stage}/fleetbeat.yaml`;
+  const alarms = alarmResources(stage, config);
+  const roleIds = FUNCTION_NAMES.map((name) => logicalId(name, 'Role'));
+  return {
+    ...functionSettings(stage, config.aws, location),
+    sharedPatterns: inSsm ? [NOTHING_ELSE] : [NOTHING_ELSE, location],
+    resources: {
+      Resources: {
+        ...messagingResources(stage, config.aws),
+        ...roleResources(stage, config, location),
+        ...notificationResources(stage, config.aws),
+        ...alarms,
+        ...dashboardResources(stage, config, Object.keys(alarms)),
+        ...(parameter && { Configuration: parameterResource(parameter, text) }),
+      },
+      Outputs: {
+        EventBusName: { Value: ref('Bus') },
+        AlarmTopicArn: { Value: ref('AlarmTopic') },
+        ...Object.fromEntries(roleIds.map((id) => [`${id}Arn`, { Value: arnOf(id) }])),
+      },
+    },
+  };
+}
+
+function parameterResource(Name: string, text: string): Resource {
+  // In pieces, so that Serverless does not take a "${" in the text for one of its variables.
+  const pieces = text.split(/(?<=\$)(?=\{)/);
+  const Value = pieces.length === 1 ? text : { 'Fn::Join': ['', pieces] };
+  return { Type: 'AWS::SSM::Parameter', Properties: { Name, Type: 'String', Tier: 'Intelligent-Tiering', Value } };
+}
+
+/** Reads the configuration, and puts it where packaging will find it. */
+export async function prepareStack(stage: string, source: string): Promise<Stack> {
+  const deployable = await readDeployable(source);
+  const stack = describeStack(stage, source, deployable);
+  if (!stack.configLocation.startsWith('ssm:')) {
+    const path = join(PACKAGE_ROOT, stack.configLocation);
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(path, deployable.text);
+  }
+  return stack;
+}
+
+/** Removal needs only the stack's name, and must work when the configuration is broken or gone. */
+export function stackToRemove(stage: string): Stack {
+  const settings = awsSettingsSchema.parse({});
+  return {
+    ...functionSettings(stage, settings, 'none'),
+    sharedPatterns: [NOTHING_ELSE],
+    resources: { Resources: messagingResources(stage, settings) },
+  };
+}

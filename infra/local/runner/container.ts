@@ -1,0 +1,122 @@
+import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import type { Writable } from 'node:stream';
+import { PACKAGE_ROOT } from '../../package-root.ts';
+import type { FunctionSpec } from './definition.ts';
+import type { Reaper } from './reaper.ts';
+
+const MAIN = join(PACKAGE_ROOT, 'infra/local/runner/container-main.mjs');
+const FILE_DESCRIPTORS = 1024;
+const INIT_TIMEOUT_MS = 60_000;
+
+export interface Answer {
+  result?: unknown;
+  error?: { errorType: string; errorMessage: string };
+  durationMs: number;
+  /** Both are 0 when the process died before it could tell. The peak is that of the container's whole life. */
+  cpuMs: number;
+  peakRssMb: number;
+}
+
+export interface ContainerSetup {
+  spec: FunctionSpec;
+  taskRoot: string;
+  env: NodeJS.ProcessEnv;
+  freeze: boolean;
+  reaper: Reaper;
+  onLog: (text: string, requestId: string | undefined) => void;
+}
+
+/** One process that runs a function's bundle, one invocation at a time. */
+export class Container {
+  readonly initialised: Promise<Answer>;
+  alive = true;
+  readonly #spec: FunctionSpec;
+  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #requests: Writable;
+  readonly #closed: Promise<void>;
+  #requestId: string | undefined;
+  #settle: ((answer: Partial<Answer>) => void) | undefined;
+
+  constructor({ spec, taskRoot, env, freeze, reaper, onLog }: ContainerSetup) {
+    const marker = randomUUID();
+    // Node sizes its heap by the machine, so it has to be told the function's memory.
+    const heap = [
+      `--max-old-space-size=${Math.round(spec.memoryMb * 0.9)}`,
+      `--max-semi-space-size=${Math.round(spec.memoryMb * 0.05)}`,
+    ];
+    const command = [process.execPath, ...heap, MAIN, marker, freeze ? 'freeze' : 'run'];
+    this.#spec = spec;
+    // Detached, so that Ctrl-C reaches only the runner, which then stops its containers in order.
+    this.#child = spawn('/bin/sh', ['-c', `ulimit -n ${FILE_DESCRIPTORS} 2>/dev/null; exec "$@"`, 'sh', ...command], {
+      cwd: taskRoot,
+      env,
+      detached: true,
+      stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
+    });
+    this.#requests = this.#child.stdio[3] as Writable;
+    reaper.watch(this.#child);
+    this.#requests.on('error', () => {});
+    for (const input of [this.#child.stdout, this.#child.stderr]) {
+      createInterface({ input }).on('line', (line) => {
+        if (line.startsWith(marker)) this.#settle?.(JSON.parse(line.slice(marker.length)));
+        else if (line) onLog(line, this.#requestId);
+      });
+    }
+    this.#closed = new Promise((resolve) => {
+      const end = (errorMessage: string): void => {
+        this.alive = false;
+        this.#settle?.({ error: { errorType: 'Runtime.ExitError', errorMessage } });
+        resolve();
+      };
+      this.#child.once('error', (error) => end(error.message));
+      this.#child.once('close', (code, signal) => end(`Runtime exited with ${signal ?? `status ${code}`}`));
+    });
+    this.initialised = this.#nextAnswer(INIT_TIMEOUT_MS);
+  }
+
+  get pid(): number | undefined {
+    return this.#child.pid;
+  }
+
+  invoke(event: unknown, requestId: string, traceHeader: string): Promise<Answer> {
+    const { deployedName, arn, memoryMb, timeoutSeconds } = this.#spec;
+    const context = {
+      awsRequestId: requestId,
+      functionName: deployedName,
+      functionVersion: '$LATEST',
+      invokedFunctionArn: arn,
+      memoryLimitInMB: String(memoryMb),
+      logGroupName: `/aws/lambda/${deployedName}`,
+      logStreamName: String(this.pid),
+    };
+    const timeoutMs = timeoutSeconds * 1000;
+    this.#requestId = requestId;
+    this.#requests.write(`${JSON.stringify({ event, context, traceHeader, deadline: Date.now() + timeoutMs })}\n`);
+    return this.#nextAnswer(timeoutMs);
+  }
+
+  kill(): Promise<void> {
+    this.alive = false;
+    this.#child.kill('SIGKILL');
+    return this.#closed;
+  }
+
+  #nextAnswer(timeoutMs: number): Promise<Answer> {
+    const startedAt = performance.now();
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => {
+        void this.kill();
+        const errorMessage = `Task timed out after ${(timeoutMs / 1000).toFixed(2)} seconds`;
+        this.#settle?.({ error: { errorType: 'Sandbox.Timedout', errorMessage } });
+      }, timeoutMs);
+      this.#settle = (answer) => {
+        clearTimeout(timer);
+        this.#settle = undefined;
+        resolve({ durationMs: performance.now() - startedAt, cpuMs: 0, peakRssMb: 0, ...answer });
+      };
+    });
+  }
+}

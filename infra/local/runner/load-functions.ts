@@ -1,0 +1,39 @@
+import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { InputError } from '../../../lib/errors.ts';
+import { PACKAGE_ROOT } from '../../package-root.ts';
+import { type FunctionSpec, readFunctions } from './definition.ts';
+import type { Place } from './intrinsics.ts';
+import type { RunnerOptions } from './options.ts';
+import { resourcesOfServiceFile } from './service-file.ts';
+
+export const taskRootOf = (name: string, options: RunnerOptions): string => options.taskRoot?.(name) ?? PACKAGE_ROOT;
+
+/** The functions to run: those of the service definition, chosen and adjusted as the options say. */
+export async function loadFunctions(options: RunnerOptions, place: Place): Promise<FunctionSpec[]> {
+  const { config, template } = options;
+  const location = config === undefined || config.startsWith('ssm:') ? config : resolve(config);
+  const resources = template
+    ? JSON.parse(await readFile(template, 'utf8')).Resources
+    : await resourcesOfServiceFile(resolve('fleetbeat.yaml'));
+  const defined = readFunctions(resources, place);
+  const names = defined.map(({ name }) => name);
+
+  return (options.functions ?? names).map((name) => {
+    const spec = defined.find((candidate) => candidate.name === name);
+    if (!spec) throw new InputError(`there is no function ${JSON.stringify(name)}: choose from ${names.join(', ')}`);
+    const bundle = join(taskRootOf(name, options), spec.handler.replace(/\w+$/, 'mjs'));
+    if (!existsSync(bundle)) throw new InputError(`${bundle} is missing: run \`npm run build\``);
+    return {
+      ...spec,
+      environment: { ...spec.environment, ...(location && { FLEETBEAT_CONFIG: location }), ...options.env },
+      timeoutSeconds: options.timeoutSeconds ?? spec.timeoutSeconds,
+      queue: {
+        ...spec.queue,
+        visibilitySeconds: options.visibilitySeconds ?? spec.queue.visibilitySeconds,
+        maxReceiveCount: options.maxReceiveCount ?? spec.queue.maxReceiveCount,
+      },
+    };
+  });
+}

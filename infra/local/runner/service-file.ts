@@ -1,0 +1,86 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { parse } from 'yaml';
+import { awsSettingsSchema } from '../../../lib/fleet/aws-settings-schema.ts';
+import { messagingResources } from '../../aws/messaging.ts';
+import { deployedName } from '../../aws/names.ts';
+import { functionSettings } from '../../aws/settings.ts';
+import { arnOf, type Resources } from '../../aws/template.ts';
+import { PACKAGE_ROOT } from '../../package-root.ts';
+import type { EventPattern } from './definition.ts';
+
+export const LOCAL_STAGE = 'local';
+
+interface Settings {
+  timeout?: number;
+  memorySize?: number;
+  environment?: object;
+}
+
+interface Trigger {
+  schedule?: string;
+  sqs?: { arn: object; batchSize?: number; functionResponseType?: string; maximumConcurrency?: number };
+  eventBridge?: { eventBus: object; pattern: EventPattern };
+}
+
+interface ServiceFile {
+  provider: Settings;
+  functions: Record<string, Settings & { handler: string; events: Trigger[] }>;
+}
+
+/**
+ * The functions, triggers, queues and bus that packaging makes of serverless.yml with default settings, without the
+ * seconds that packaging takes. A test holds the two equal.
+ */
+export async function resourcesOfServiceFile(configLocation: string): Promise<Resources> {
+  const settings = awsSettingsSchema.parse({});
+  const stack = functionSettings(LOCAL_STAGE, settings, configLocation);
+  const text = await readFile(join(PACKAGE_ROOT, 'serverless.yml'), 'utf8');
+  const service: ServiceFile = parse(text, (_key, value) => withVariable(value, stack));
+
+  const resources = messagingResources(LOCAL_STAGE, settings);
+  for (const [name, own] of Object.entries(service.functions)) {
+    const { timeout, memorySize } = { ...service.provider, ...own };
+    resources[name] = {
+      Type: 'AWS::Lambda::Function',
+      Properties: {
+        FunctionName: deployedName(LOCAL_STAGE, name),
+        Handler: own.handler,
+        Timeout: timeout,
+        MemorySize: memorySize,
+        Environment: { Variables: { ...service.provider.environment, ...own.environment } },
+      },
+    };
+    for (const [index, trigger] of own.events.entries()) resources[`${name}${index}`] = triggerResource(name, trigger);
+  }
+  return resources;
+}
+
+function withVariable(value: unknown, stack: object): unknown {
+  const path = typeof value === 'string' && /^\$\{self:custom\.stack\.([\w.]+)/.exec(value)?.[1];
+  return path ? path.split('.').reduce<unknown>((inner, key) => Reflect.get(Object(inner), key), stack) : value;
+}
+
+function triggerResource(id: string, { schedule, sqs, eventBridge }: Trigger): Resources[string] {
+  if (sqs) {
+    return {
+      Type: 'AWS::Lambda::EventSourceMapping',
+      Properties: {
+        FunctionName: arnOf(id),
+        EventSourceArn: sqs.arn,
+        BatchSize: sqs.batchSize,
+        FunctionResponseTypes: [sqs.functionResponseType],
+        ScalingConfig: { MaximumConcurrency: sqs.maximumConcurrency },
+      },
+    };
+  }
+  return {
+    Type: 'AWS::Events::Rule',
+    Properties: {
+      ScheduleExpression: schedule,
+      EventBusName: eventBridge?.eventBus,
+      EventPattern: eventBridge?.pattern,
+      Targets: [{ Arn: arnOf(id) }],
+    },
+  };
+}

@@ -1,0 +1,65 @@
+// Runs on Node 20 too, because npm calls it when fleetbeat is installed from a git URL.
+import { existsSync } from 'node:fs';
+import { mkdir, readdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { build } from 'esbuild';
+import { bundleOptions, ROOT } from './build-options.mjs';
+
+/**
+ * Replaces a file in dist/ in one step, so that a running sandbox never loads half of it.
+ * @param {string} name
+ * @param {string | Uint8Array} contents
+ * @param {number} [mode]
+ * @returns {Promise<void>}
+ */
+async function publish(name, contents, mode = 0o644) {
+  const path = join(ROOT, 'dist', name);
+  const draft = `${path}.${process.pid}.tmp`;
+  await mkdir(dirname(path), { recursive: true });
+  await writeFile(draft, contents, { mode });
+  await rename(draft, path);
+}
+
+/**
+ * @param {string} name
+ * @param {import('esbuild').BuildOptions} options
+ * @returns {Promise<void>}
+ */
+async function bundle(name, options) {
+  const { outputFiles } = await build({ ...options, write: false });
+  for (const { contents } of outputFiles) await publish(name, contents);
+}
+
+/**
+ * The bin is apart from the bundle, which an old Node would fail to parse before any check could run.
+ * @returns {Promise<void>}
+ */
+async function writeLauncher() {
+  const { engines } = JSON.parse(await readFile(join(ROOT, 'package.json'), 'utf8'));
+  const oldest = engines.node.replace('>=', '');
+  const launcher = `#!/usr/bin/env node
+const rank = (version) => version.split('.')[0] * 1000 + Number(version.split('.')[1]);
+if (rank(process.versions.node) < rank('${oldest}')) {
+  console.error('fleetbeat needs Node ${oldest} or newer, and this is ' + process.versions.node + ': install a newer one from nodejs.org.');
+  process.exit(2);
+}
+import('./cli-main.mjs');
+`;
+  await publish('cli.mjs', launcher, 0o755);
+}
+
+const functions = (await readdir(join(ROOT, 'functions'))).filter((name) =>
+  existsSync(join(ROOT, 'functions', name, 'handler.ts')),
+);
+const outcomes = await Promise.allSettled([
+  ...functions.map((name) => bundle(`${name}/index.mjs`, bundleOptions(`functions/${name}/handler.ts`))),
+  bundle('cli-main.mjs', { ...bundleOptions('cli/main.ts'), external: ['fauxqs'] }),
+  bundle('stack.mjs', { ...bundleOptions('infra/aws/stack.ts'), target: 'node20' }),
+  writeLauncher(),
+]);
+for (const outcome of outcomes) {
+  if (outcome.status === 'fulfilled') continue;
+  // esbuild has printed its own errors already.
+  if (!outcome.reason.errors) console.error(outcome.reason);
+  process.exitCode = 1;
+}

@@ -1,0 +1,46 @@
+import { readFileSync } from 'node:fs';
+import { expect, onTestFinished } from 'vitest';
+import { describeStack } from '../../infra/aws/stack.ts';
+import type { RunnerOptions } from '../../infra/local/runner/options.ts';
+import { type Runner, startRunner } from '../../infra/local/runner/runner.ts';
+import { LOCAL_STAGE } from '../../infra/local/runner/service-file.ts';
+import { parseConfig } from '../../lib/fleet/parse-config.ts';
+import { deniedCalls } from './least-privilege.ts';
+
+interface TestRunnerOptions extends RunnerOptions {
+  /** The text that the roles are made from, where `config` is in SSM. */
+  configText?: string;
+}
+
+const NAMES_NOTHING = 'hub: { kubeconfig: { file: none } }';
+
+/** The resources that packaging gives. A test's broken configuration gets the roles of one that names nothing. */
+function deployedResources({ template, config = '', configText }: TestRunnerOptions) {
+  if (template) return JSON.parse(readFileSync(template, 'utf8')).Resources;
+  const describe = (text: string) =>
+    describeStack(LOCAL_STAGE, config, { text, config: parseConfig(text, 'test') }).resources.Resources;
+  try {
+    return describe(configText ?? readFileSync(config, 'utf8'));
+  } catch {
+    return describe(NAMES_NOTHING);
+  }
+}
+
+/** A runner whose `stop` fails if a function made an AWS call that its deployed role does not allow. */
+export async function startCheckedRunner(options: TestRunnerOptions): Promise<Runner> {
+  const resources = deployedResources(options);
+  const runner = await startRunner({ schedules: false, ...options });
+  const stop = runner.stop.bind(runner);
+  runner.stop = async () => {
+    await stop();
+    expect(deniedCalls(runner.calls, resources, runner.place)).toEqual([]);
+  };
+  return runner;
+}
+
+/** The same, stopped and checked when the present test ends. */
+export async function runnerForTest(options: TestRunnerOptions): Promise<Runner> {
+  const runner = await startCheckedRunner(options);
+  onTestFinished(() => runner.stop());
+  return runner;
+}

@@ -3,9 +3,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { Admin } from '../../infra/local/clusters/admin.ts';
+import { installCrds } from '../../infra/local/clusters/install-crds.ts';
 import { addClusternetCluster, addNode, addOcmCluster } from '../../infra/local/clusters/objects.ts';
 import { programPath } from '../../infra/local/clusters/programs.ts';
 import { useClusters } from '../support/clusters.ts';
+import { eventually } from '../support/eventually.ts';
 import { useProxy } from '../support/proxy.ts';
 
 const { hub } = useClusters({
@@ -48,6 +50,31 @@ describe('a local cluster', () => {
     await expect(hub.admin.get('/version')).rejects.toThrow(/ECONNREFUSED/);
     await hub.start();
     expect((await hub.admin.get('/api/v1/nodes/kept')).status.allocatable).toEqual({ cpu: '2' });
+  });
+});
+
+describe('the CRDs', () => {
+  const stored = async (apiVersion, plural, kind, spec) => {
+    const object = { apiVersion, kind, metadata: { name: 'a' }, spec };
+    return (await hub.admin.create(`/apis/${apiVersion}/${plural}?dryRun=All`, object)).spec;
+  };
+
+  test('default the heartbeat period, and bound it', async () => {
+    const kind = [
+      'cluster.kubernetes-fleet.io/v1beta1',
+      'namespaces/default/internalmemberclusters',
+      'InternalMemberCluster',
+    ];
+    expect(await stored(...kind, { state: 'Join' })).toEqual({ state: 'Join', heartbeatPeriodSeconds: 60 });
+    await expect(stored(...kind, { state: 'Join', heartbeatPeriodSeconds: 0 })).rejects.toMatchObject({ status: 422 });
+  });
+
+  test("store one Manifest differently under Kubean's schema and Firefly's", async () => {
+    const manifest = () =>
+      stored('kubean.io/v1alpha1', 'manifests', 'Manifest', { localService: { registryRepo: 'r' } });
+    expect(await manifest()).toEqual({ localService: { imageRepoScheme: 'https' } });
+    await installCrds(hub.admin, 'kubean-firefly');
+    await eventually(async () => expect(await manifest()).toEqual({ localService: { registryRepo: 'r' } }));
   });
 });
 

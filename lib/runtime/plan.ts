@@ -5,9 +5,9 @@ import { sooner, until, wholeSeconds } from '../time.ts';
 import type { Invocation } from './invocation.ts';
 import { type PlanMessage, workMessage } from './messages.ts';
 import { type Delivery, type Queue, sendOrThrow } from './queue.ts';
-import type { Reconciler } from './reconciler.ts';
+import type { Period, Reconciler } from './reconciler.ts';
 import { failure } from './results.ts';
-import { slotsBetween, worthSending } from './slots.ts';
+import { type Slot, slotsBetween, worthSending } from './slots.ts';
 
 const MINUTE_MS = 60_000;
 /** The end of a tick's window has to be within reach of the longest SQS delay. */
@@ -86,14 +86,14 @@ export async function plan<Deps>(
 
   // Delays are whole seconds. Sent late in a second, each beat of a very short period would be stamped with the
   // second of the next slot, and that slot would then pass for a duplicate.
-  if ([...periods.values()].some((period) => period !== undefined && period <= SHORT_PERIOD_SECONDS)) {
+  if ([...periods.values()].some((period) => typeof period === 'number' && period <= SHORT_PERIOD_SECONDS)) {
     await setTimeout(1000 - (Date.now() % 1000));
   }
   const from = (Date.parse(message.minute) + MINUTE_MS) / 1000;
   const nowSeconds = invocation.now().getTime() / 1000;
   const keyOf = new Map<Delivery, string>();
   for (const [key, period] of periods) {
-    const slots = period === undefined ? [] : slotsBetween(`${reconciler.name}/${key}`, period, from, from + 60);
+    const slots = slotsOfWindow(`${reconciler.name}/${key}`, period, from);
     for (const { dueAt, expiresAt } of worthSending(slots, nowSeconds)) {
       const slotMessage = workMessage({ reconciler: reconciler.name, key }, dueAt * 1000, expiresAt * 1000);
       keyOf.set({ message: slotMessage, notBefore: dueAt * 1000 }, key);
@@ -111,13 +111,19 @@ export async function plan<Deps>(
   return { enqueued: keyOf.size - unsent.length, ...(passing && { rest: { message: rest, error: passing.error } }) };
 }
 
+function slotsOfWindow(key: string, period: Period, from: number): Slot[] {
+  // Due in the tick's own minute. The tick may fire at the end of that, so it lives until the window ends.
+  if (period === 'at-once') return [{ dueAt: from - 60, expiresAt: from + 60 }];
+  return period === undefined ? [] : slotsBetween(key, period, from, from + 60);
+}
+
 async function lookUpPeriods<Deps>(
   invocation: Invocation<Deps>,
   reconciler: Reconciler<Deps>,
   planned: Set<string>,
   problems: { key: string; error: unknown }[],
-): Promise<Map<string, number | undefined>> {
-  const periods = new Map<string, number | undefined>();
+): Promise<Map<string, Period>> {
+  const periods = new Map<string, Period>();
   try {
     await invocation.within(sooner(invocation.deadline(LOOKUP_LIMIT_MS), 5000), false, async (context) => {
       const list = await reconciler.listKeys(context);

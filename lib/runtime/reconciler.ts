@@ -52,13 +52,15 @@ export interface KeyList {
   problems?: { key: string; error: unknown }[];
 }
 
+/** Seconds; `at-once` for one pass as soon as each tick fires; undefined when the key needs no slots just now. */
+export type Period = number | 'at-once' | undefined;
+
 export interface Reconciler<Deps> {
   /** Stored in queue messages, so it never changes. */
   name: string;
   /** Empty when the reconciler's system is off. */
   listKeys(context: PlanContext<Deps>): Promise<KeyList>;
-  /** Undefined when the key needs no slots just now. */
-  periodSeconds(key: string, context: PlanContext<Deps>): number | undefined | Promise<number | undefined>;
+  periodSeconds(key: string, context: PlanContext<Deps>): Period | Promise<Period>;
   /** A throw is reported as `failed`, and retried with backoff unless it cannot heal. */
   reconcile(key: string, context: PassContext<Deps>): Promise<Report[]>;
 }

@@ -1,0 +1,76 @@
+import type { Cluster } from '../../../lib/kube/cluster.ts';
+import { retryBriefly } from '../../../lib/kube/conflict.ts';
+import { ApiError } from '../../../lib/kube/errors.ts';
+import type { KubeObject } from '../../../lib/kube/kinds.ts';
+import { until } from '../../../lib/time.ts';
+import { type Listing, listAgentObjects } from './member-objects.ts';
+import type { AgentType } from './record.ts';
+
+/** The hub is asked again before each round, so this many deletes at most can follow a return to Join. */
+const ROUND_SIZE = 10;
+/** Waiting out Retry-After must not let a delete go out long after the hub was last asked. */
+const ROUND_LIMIT_MS = 15_000;
+const DELETE_ATTEMPTS = 3;
+
+export interface CleanupScope {
+  member: Cluster;
+  isStillLeaving: () => Promise<boolean>;
+  signal: AbortSignal;
+  dryRun: boolean;
+}
+
+export interface Cleanup {
+  agent: AgentType;
+  deleted: KubeObject[];
+  /** What is still on the member. Undefined if it could not be listed. */
+  remaining?: KubeObject[];
+  /** The hub stopped saying Leave. */
+  withdrawn?: boolean;
+  error?: unknown;
+}
+
+/** Deletes an agent's objects from the member. It never throws, so that one agent does not fail the other. */
+export async function cleanUp(agent: AgentType, scope: CleanupScope): Promise<Cleanup> {
+  const deleted = new Set<KubeObject>();
+  let listing: Listing | undefined;
+  const soFar = (): Cleanup => ({
+    agent,
+    deleted: listing?.objects.filter((object) => deleted.has(object)) ?? [],
+    remaining: listing?.objects.filter((object) => !deleted.has(object) || object.metadata.finalizers?.length),
+  });
+  try {
+    listing = await listAgentObjects(scope.member, agent);
+    if (!listing) return { agent, deleted: [], remaining: [] };
+    const waiting = listing.objects.filter(({ metadata }) => !metadata.deletionTimestamp);
+    while (waiting.length > 0) {
+      if (!(await scope.isStillLeaving())) return { ...soFar(), withdrawn: true };
+      await deleteRound({ ...listing, objects: waiting.splice(0, ROUND_SIZE) }, scope, deleted);
+    }
+    if (scope.dryRun || deleted.size === 0) return soFar();
+    return { ...soFar(), remaining: (await listAgentObjects(scope.member, agent))?.objects ?? [] };
+  } catch (error) {
+    return { ...soFar(), error };
+  }
+}
+
+/** Waits for every delete, also after one has failed, so that `deleted` tells the whole story. */
+function deleteRound({ kind, objects }: Listing, scope: CleanupScope, deleted: Set<KubeObject>): Promise<void> {
+  return until(new Date(Date.now() + ROUND_LIMIT_MS), scope.signal, async (signal) => {
+    const member = scope.member.with({ signal });
+    const results = await Promise.allSettled(
+      objects.map(async (object) => {
+        await retryBriefly({ attempts: DELETE_ATTEMPTS, signal, when: isOverload }, () => member.delete(kind, object));
+        deleted.add(object);
+      }),
+    );
+    const failed = results.find((result) => result.status === 'rejected');
+    if (failed) throw failed.reason;
+  });
+}
+
+function isOverload(error: unknown): boolean {
+  return (
+    error instanceof ApiError &&
+    ([429, 504].includes(error.code) || ['Timeout', 'ServerTimeout'].includes(error.reason))
+  );
+}

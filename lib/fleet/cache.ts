@@ -4,7 +4,7 @@ import { DeadlineError, isRetryable } from '../errors.ts';
 const RETRYABLE_FAILURE_SECONDS = 3;
 const LASTING_FAILURE_SECONDS = 30;
 
-export interface CachePolicy {
+interface CachePolicy {
   keepSeconds: number;
   /** The least time between two reads that `fresh` forces, so that a bad credential cannot cause a flood. */
   freshEverySeconds: number;

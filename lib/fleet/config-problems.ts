@@ -9,6 +9,8 @@ export interface Problem {
   message: string;
 }
 
+export const MAX_PROBLEMS_SHOWN = 20;
+
 const EXPECTED: Record<string, string> = {
   string: 'text',
   number: 'a number, with no unit or quotes',
@@ -34,7 +36,10 @@ export function explainIssue(issue: z.core.$ZodRawIssue): string | undefined {
   switch (issue.code) {
     case 'unrecognized_keys': {
       const known = issue.inst instanceof z.ZodMiniObject ? Object.keys(issue.inst.shape) : [];
-      return issue.keys.map((key) => explainUnknownKey(key, known)).join('\n');
+      return issue.keys
+        .slice(0, MAX_PROBLEMS_SHOWN)
+        .map((key) => explainUnknownKey(key, known))
+        .join('\n');
     }
     case 'invalid_type':
       return explainType(issue.expected, issue.input);
@@ -76,6 +81,6 @@ export function problemsOf(issues: readonly z.core.$ZodIssue[]): (Problem & { ke
   return issues.flatMap((issue) => {
     if (issue.code !== 'unrecognized_keys') return [{ path: issue.path, message: issue.message }];
     const messages = issue.message.split('\n');
-    return issue.keys.map((key, index) => ({ path: issue.path, key, message: messages[index] ?? issue.message }));
+    return issue.keys.map((key, index) => ({ path: issue.path, key, message: messages[index] ?? 'unknown key' }));
   });
 }

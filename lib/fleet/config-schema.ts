@@ -13,8 +13,6 @@ import {
   wholeNumber,
 } from './schema-parts.ts';
 
-const MAX_MEMBERS = 10_000;
-
 const dnsLabel = matching(
   /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/,
   'use at most 63 lower-case letters, digits and "-", with a letter or digit at each end',
@@ -144,7 +142,7 @@ const mirror = z.strictObject({
 export const configSchema = z.strictObject({
   $schema: z.optional(about('Lets an editor complete a JSON file.', text)),
   hub: about('The cluster that holds the records.', z.strictObject(access)),
-  members: z._default(list(z.array(member).check(z.maxLength(MAX_MEMBERS))), []),
+  members: z._default(list(z.array(member)), []),
   discover: z._default(list(z.array(discoverySource)), []),
   clusterProfile: about('Keep a ClusterProfile per member. Needs no hub software.', system(clusterProfile)),
   ocm: about('Report to Open Cluster Management.', system(ocm)),
@@ -182,5 +180,4 @@ export type ClusterProfileSettings = z.output<typeof clusterProfile>;
 export type MirrorSettings = z.output<typeof mirror>;
 export type Access = Config['hub'];
 export type KubeconfigSource = z.output<typeof kubeconfigSource>;
-export type EksCluster = z.output<typeof eksCluster>;
 export type DiscoverySettings = z.output<typeof discoverySource>;

@@ -11,7 +11,8 @@ import {
 } from 'js-yaml';
 
 const MAX_DEPTH = 32;
-const MAX_VALUES = 500_000;
+const MAX_ENTRIES = 10_000;
+const MAX_VALUES = 200_000;
 
 const SCHEMAS = {
   typed: CORE_SCHEMA.withTags(mergeTag),
@@ -91,7 +92,11 @@ function checkExpansion(document: unknown): void {
   const visit = (value: unknown, depth: number): void => {
     if (++values > MAX_VALUES) throw tooManyValues();
     if (depth > MAX_DEPTH) throw tooDeep();
-    if (typeof value === 'object' && value !== null) for (const child of Object.values(value)) visit(child, depth + 1);
+    const children = typeof value === 'object' && value !== null ? Object.values(value) : [];
+    if (children.length > MAX_ENTRIES) {
+      throw new DocumentError(`has a list or mapping of more than ${MAX_ENTRIES} entries; make it smaller`);
+    }
+    for (const child of children) visit(child, depth + 1);
   };
   visit(document, 0);
 }

@@ -1,12 +1,11 @@
 import { ConfigError } from '../errors.ts';
-import { explainIssue, type Problem, problemsOf } from './config-problems.ts';
+import { explainIssue, MAX_PROBLEMS_SHOWN, type Problem, problemsOf } from './config-problems.ts';
 import { brokenRules } from './config-rules.ts';
 import { type Config, configSchema } from './config-schema.ts';
 import { DocumentError, decodeText, lineFinder, type Path, parseDocument } from './document.ts';
 import { quoteWord } from './quoting.ts';
 
 export const MAX_CONFIG_MEBIBYTES = 4;
-const MAX_PROBLEMS_SHOWN = 20;
 
 /** Throws a ConfigError with one line per problem: `source:line: field: cause; fix`. */
 export function parseConfig(content: string | Uint8Array, source: string): Config {
@@ -14,10 +13,20 @@ export function parseConfig(content: string | Uint8Array, source: string): Confi
     throw new ConfigError(`${source}: is larger than ${MAX_CONFIG_MEBIBYTES} MiB; use discover for a fleet this large`);
   }
   const text = typeof content === 'string' ? content : decodeText(content);
-  const parsed = configSchema.safeParse(readDocument(text, source), { error: explainIssue });
+  const parsed = validate(readDocument(text, source), source);
   const problems = parsed.success ? [...brokenRules(parsed.data)] : problemsOf(parsed.error.issues);
   if (parsed.success && problems.length === 0) return parsed.data;
   throw new ConfigError(describeProblems(problems, text, source));
+}
+
+function validate(document: unknown, source: string): ReturnType<typeof configSchema.safeParse> {
+  try {
+    return configSchema.safeParse(document, { error: explainIssue });
+  } catch (error) {
+    // zod spreads its issues into a call, which overflows the stack at about 100,000.
+    if (error instanceof RangeError) throw new ConfigError(`${source}: has too many problems to list; check the path`);
+    throw error;
+  }
 }
 
 function readDocument(text: string, source: string): unknown {

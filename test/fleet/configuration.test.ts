@@ -147,13 +147,15 @@ describe('problems', () => {
     [
       'an alias bomb',
       `a0: &a0 [x, x]\n${Array.from({ length: 25 }, (_, n) => `a${n + 1}: &a${n + 1} [*a${n}, *a${n}]`).join('\n')}`,
-      'more than 500000 values',
+      'more than 200000 values',
     ],
     ['a cycle', 'a: &a [*a]', 'nested more than 32'],
     ['deep nesting', '['.repeat(100_000), 'nested more than 32'],
-    ['a flood of values', `[${'1,'.repeat(600_000)}]`, 'more than 500000 values'],
+    ['a flood of values', `[${'1,'.repeat(600_000)}]`, 'more than 200000 values'],
     ['a huge file', '#'.repeat(5 * 2 ** 20), 'larger than 4 MiB'],
-    ['a flood of mistakes', `${HUB}members: [${'1,'.repeat(200_000)}]`, 'at most 10000 entries'],
+    ['a huge list', `${HUB}members: [${'1,'.repeat(10_001)}]`, 'more than 10000 entries'],
+    ['many mistakes', `${HUB}members: [${'1,'.repeat(100)}]`, 'and 80 more problems'],
+    ['a flood of mistakes', `${HUB}mirrors: [&m { to: [${'1,'.repeat(9999)}] }${', *m'.repeat(17)}]`, 'problems'],
   ])('%s is refused', (_, text, expected) => expect(problemsIn(text)).toContain(expected));
 
   test('a damaged file parses or gives a ConfigError, and never another error', async () => {

@@ -22,7 +22,7 @@ const REST_SECONDS = 30;
 /** Minutes old, seconds old, or read for this very call. */
 export type Freshness = 'cached' | 'recent' | 'exact';
 
-export interface Discovered {
+interface Discovered {
   byName: Map<string, Found & { origin: string }>;
   collisions: Map<string, Error>;
   /** While there is one, a name that is absent may still be a member. */

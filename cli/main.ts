@@ -2,9 +2,12 @@ import { Command, CommanderError } from 'commander';
 import { ConfigError, InputError, messageOf } from '../lib/errors.ts';
 import { printable } from '../lib/text.ts';
 import { VERSION } from '../lib/version.ts';
+import { addDeploy } from './deploy.ts';
+import { addRbac } from './rbac/command.ts';
 import { addRun } from './run.ts';
+import { addTrigger } from './trigger.ts';
 
-const SUBCOMMANDS = [addRun];
+const SUBCOMMANDS = [addRbac, addRun, addDeploy, addTrigger];
 const USAGE_EXIT_CODE = 2;
 
 const program = new Command('fleetbeat')

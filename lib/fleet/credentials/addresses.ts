@@ -40,6 +40,6 @@ function isLoopback({ hostname }: URL): boolean {
 
 /** Where AWS itself is on loopback, Lambda is being emulated on a machine that may well run the clusters too. */
 function isOnLambda(): boolean {
-  const awsEndpoint = URL.parse(process.env.AWS_ENDPOINT_URL ?? '');
+  const awsEndpoint = URL.parse(process.env.AWS_ENDPOINT_URL_SQS ?? process.env.AWS_ENDPOINT_URL ?? '');
   return Boolean(process.env.AWS_LAMBDA_FUNCTION_NAME) && !(awsEndpoint && isLoopback(awsEndpoint));
 }

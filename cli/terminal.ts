@@ -44,3 +44,8 @@ export function stderrLog(): Log {
     };
   return { debug: () => {}, info: at('info'), warn: at('warning'), error: at('error') };
 }
+
+/** A remark for the person at the terminal, which stays out of a pipe. */
+export function note(text: string): void {
+  console.error(`note: ${printable(text)}`);
+}

@@ -19,12 +19,12 @@ interface ClaimSource extends KubeObject {
   spec?: { value?: string };
 }
 
-const ClusterClaim: Kind<ClaimSource> = {
+export const ClusterClaim: Kind<ClaimSource> = {
   apiVersion: 'cluster.open-cluster-management.io/v1alpha1',
   kind: 'ClusterClaim',
   plural: 'clusterclaims',
 };
-const ClusterProperty: Kind<ClaimSource> = {
+export const ClusterProperty: Kind<ClaimSource> = {
   apiVersion: 'about.k8s.io/v1alpha1',
   kind: 'ClusterProperty',
   plural: 'clusterproperties',

@@ -5,7 +5,7 @@ import { Lease } from '../../../lib/kube/kinds.ts';
 import { microseconds } from '../../../lib/time.ts';
 import type { Subject } from '../format.ts';
 
-const LEASE_NAME = 'managed-cluster-lease';
+export const LEASE_NAME = 'managed-cluster-lease';
 
 /** Returns what happened, for the result. Only `renewTime` changes: the hub finds the Lease by its label. */
 export function renewLease({ member, hub, context: { signal, dueAt, now, dryRun } }: Subject): Promise<string> {

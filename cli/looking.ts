@@ -1,0 +1,20 @@
+import type { Fleet, Scope } from '../lib/fleet/fleet.ts';
+import { openFleet } from '../lib/fleet/open-fleet.ts';
+import type { Log } from '../lib/log.ts';
+import { until } from '../lib/time.ts';
+
+const OPEN_SECONDS = 20;
+const ignore = (): void => {};
+const SILENT: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
+
+/** For commands that only look: nothing is logged, and no request outlives `work`. */
+export function looking<T>(seconds: number, work: (scope: Scope) => Promise<T>, parent?: AbortSignal): Promise<T> {
+  return until(new Date(Date.now() + seconds * 1000), parent, (signal) =>
+    work({ signal, dryRun: false, log: SILENT, metric: ignore }),
+  );
+}
+
+/** Throws a ConfigError. */
+export function fleetOf(location: string): Promise<Fleet> {
+  return looking(OPEN_SECONDS, (scope) => openFleet(location, scope));
+}

@@ -1,0 +1,110 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { Document, isScalar, visit } from 'yaml';
+import type { Part } from '../../infra/kubernetes/rbac/index.ts';
+import type { Subject } from '../../infra/kubernetes/rbac/manifests.ts';
+import { discovers } from '../../infra/kubernetes/rbac/rights.ts';
+import { InputError } from '../../lib/errors.ts';
+import { didYouMean } from '../../lib/fleet/config-problems.ts';
+import type { Config } from '../../lib/fleet/config-schema.ts';
+import { listed } from '../../lib/text.ts';
+import { fleetOf } from '../looking.ts';
+import { configOption, examples, jsonOption } from '../options.ts';
+import { note, printJson } from '../terminal.ts';
+import { grantFor } from './grant.ts';
+
+const LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
+const ACCOUNT: Subject = { kind: 'ServiceAccount', namespace: 'fleetbeat', name: 'fleetbeat' };
+/** A RemoteCluster holds a client certificate and nothing else, and a certificate names a user. */
+const PEER_USER: Subject = { kind: 'User', name: 'fleetbeat' };
+
+interface RbacOptions {
+  config: string;
+  member?: boolean;
+  peer?: boolean;
+  serviceAccount?: Subject;
+  user?: Subject[];
+  group?: Subject[];
+  prefix: string;
+  crd?: boolean;
+  json?: boolean;
+}
+
+export function addRbac(program: Command): void {
+  program
+    .command('rbac')
+    .description('print the least RBAC that a cluster must grant, for kubectl apply')
+    .argument('[cluster]', '"hub", or the name of a member')
+    .addOption(configOption())
+    .option('--member', 'read "hub" as the member of that name')
+    .addOption(new Option('--peer', 'for a cluster that a Hybridnet RemoteCluster points at').conflicts('member'))
+    .option('--service-account <namespace/name>', 'grant to this account (default: fleetbeat/fleetbeat)', accountOf)
+    .option('--user <name>', "grant to a user, such as a certificate's common name; repeatable", subjectsOf('User'))
+    .option('--group <name>', "grant to a group, such as an EKS access entry's; repeatable", subjectsOf('Group'))
+    .option('--prefix <name>', 'start of the role names, to keep two deployments apart', labelOf, 'fleetbeat')
+    .option('--crd', 'include the ClusterProfile CRD when the hub cannot be asked whether it has one')
+    .addOption(jsonOption())
+    .addHelpText(
+      'after',
+      examples(
+        'fleetbeat rbac hub | kubectl --context my-hub apply -f -',
+        'fleetbeat rbac prod-1 --group fleetbeat | kubectl --context prod-1 apply -f -',
+        'fleetbeat rbac --peer --user hub-west',
+      ),
+    )
+    .action(rbac);
+}
+
+async function rbac(cluster: string | undefined, options: RbacOptions): Promise<void> {
+  const { serviceAccount, user = [], group = [], prefix } = options;
+  const fleet = await fleetOf(options.config);
+  const part = partOf(cluster, options, fleet.config);
+  const subjects = [...(serviceAccount ? [serviceAccount] : []), ...user, ...group];
+  if (subjects.length === 0) subjects.push(part.side === 'peer' ? PEER_USER : ACCOUNT);
+
+  const { objects, notes } = await grantFor(fleet, { part, subjects, prefix, assumeNoCrd: options.crd });
+  for (const text of notes) note(text);
+  if (options.json) printJson({ apiVersion: 'v1', kind: 'List', items: objects });
+  else process.stdout.write(objects.map(yamlOf).join('---\n'));
+}
+
+function partOf(name: string | undefined, { member, peer }: RbacOptions, config: Config): Part {
+  if (peer) return { side: 'peer' };
+  if (name === 'hub' && !member) return { side: 'hub' };
+  const names = config.members.map((each) => each.name);
+  // A cluster may need its rights before discovery can find it.
+  if (name !== undefined && (names.includes(name) || discovers(config))) return { side: 'member', name };
+  const valid = member ? names : ['hub', ...names];
+  const choices = `choose from ${listed(valid)}${config.hybridnet ? ', or add --peer for a RemoteCluster' : ''}`;
+  if (name === undefined) throw new InputError(`say which cluster the rights are for: ${choices}`);
+  throw new InputError(`unknown cluster "${name}"; ${didYouMean(name, valid) ?? choices}`);
+}
+
+function yamlOf(object: object): string {
+  // kubectl reads YAML 1.1, where a member called "no" would be false.
+  const document = new Document(object, { aliasDuplicateObjects: false, compat: 'yaml-1.1' });
+  visit(document, {
+    Seq(_, list) {
+      list.flow = list.items.every(isScalar);
+    },
+  });
+  return document.toString({ flowCollectionPadding: false, lineWidth: 120 });
+}
+
+function labelOf(text: string): string {
+  if (!LABEL.test(text)) throw new InvalidArgumentError('Use lower-case letters, digits and "-".');
+  return text;
+}
+
+function accountOf(text: string): Subject {
+  const [namespace = '', name, ...rest] = text.split('/');
+  if (name === undefined || rest.length > 0) throw new InvalidArgumentError('Write it as namespace/name.');
+  for (const label of name.split('.')) labelOf(label);
+  return { kind: 'ServiceAccount', namespace: labelOf(namespace), name };
+}
+
+function subjectsOf(kind: 'User' | 'Group'): (name: string, earlier: Subject[] | undefined) => Subject[] {
+  return (name, earlier = []) => {
+    if (name.trim() === '') throw new InvalidArgumentError('It needs a name.');
+    return [...earlier, { kind, name }];
+  };
+}

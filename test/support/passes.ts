@@ -1,0 +1,60 @@
+import { type FleetFunction, fleetAt } from '../../lib/fleet/context.ts';
+import type { Log } from '../../lib/log.ts';
+import type { ManualRequest } from '../../lib/runtime/events.ts';
+import { Invocation } from '../../lib/runtime/invocation.ts';
+import { runNow } from '../../lib/runtime/manual.ts';
+import type { StateChange } from '../../lib/runtime/state-change.ts';
+
+interface Circumstances {
+  /** Fixes the clock that stamps objects. Deadlines stay real. */
+  now?: string;
+  /** The time that the whole invocation has. */
+  limitMs?: number;
+  /** Runs as a change is published, before the status write. */
+  onPublish?: (change: StateChange) => unknown;
+}
+
+function capturing(definition: FleetFunction, configPath: string, { now, limitMs, onPublish }: Circumstances) {
+  const logs: Record<string, unknown>[] = [];
+  const changes: StateChange[] = [];
+  const metrics: { name: string; value: number; cluster?: string }[] = [];
+  const at = (level: string) => (message: string, fields?: object) => void logs.push({ level, message, ...fields });
+  const log: Log = { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
+  const invocation = new Invocation({
+    definition,
+    open: fleetAt(configPath),
+    log,
+    metric: (name, value, cluster) => void metrics.push({ name, value, cluster }),
+    publish: async (change) => {
+      changes.push(change);
+      await onPublish?.(change);
+    },
+    now: now ? () => new Date(now) : undefined,
+    endsAt: limitMs ? new Date(Date.now() + limitMs) : undefined,
+  });
+  return { invocation, logs, changes, metrics };
+}
+
+/** A manual run in this process, with everything that it put out. */
+export async function runFunction(
+  definition: FleetFunction,
+  configPath: string,
+  { now, limitMs, onPublish, ...request }: ManualRequest & Circumstances = {},
+) {
+  const { invocation, ...output } = capturing(definition, configPath, { now, limitMs, onPublish });
+  const { results } = await runNow(invocation, request);
+  return { results, ...output };
+}
+
+/** One pass of one key, as a queue message would start it. Its reports keep `retryable`, `afterSeconds` and `starts`. */
+export async function runPass(
+  definition: FleetFunction,
+  configPath: string,
+  { reconciler, key, dueAt, ...circumstances }: { reconciler: string; key: string; dueAt?: string } & Circumstances,
+) {
+  const { invocation, ...output } = capturing(definition, configPath, circumstances);
+  const chosen = definition.reconcilers.find(({ name }) => name === reconciler);
+  if (!chosen) throw new Error(`${definition.name} has no reconciler ${reconciler}`);
+  const reports = await invocation.pass(chosen, key, { dueAt: dueAt ? new Date(dueAt) : invocation.now() });
+  return { reports, ...output };
+}

@@ -1,0 +1,241 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { beforeEach, describe, expect, test } from 'vitest';
+import { checkClusters } from '../../functions/check-clusters/function.ts';
+import { reportStatus } from '../../functions/report-status/function.ts';
+import { addNode } from '../../infra/local/clusters/objects.ts';
+import { CLOSED_URL, useHubAndMember } from '../report-status/setting.ts';
+import { runFunction } from '../support/passes.ts';
+
+const { hub, member, toHub, toMember, entry, configure } = useHubAndMember(['cluster-profile']);
+
+let namespace: string;
+let count = 0;
+const minute = (n) => `2026-01-01T00:0${n}:00Z`;
+const profiles = () => `/apis/multicluster.x-k8s.io/v1alpha1/namespaces/${namespace}/clusterprofiles`;
+const profile = (name = 'm') => hub.admin.get(`${profiles()}/${name}`);
+const health = async () => (await profile()).status.conditions[0];
+const values = async () =>
+  Object.fromEntries((await profile()).status.properties.map(({ name, value }) => [name, value]));
+const names = async () => (await hub.admin.list(profiles())).map(({ metadata }) => metadata.name);
+const running =
+  (definition) =>
+  (n, members = [entry('m')], { clusterProfile, dryRun, cluster, ...more } = {}) =>
+    runFunction(definition, configure(members, { clusterProfile: { namespace, ...clusterProfile }, ...more }), {
+      now: minute(n),
+      dryRun,
+      cluster,
+    });
+const [check, report] = [running(checkClusters), running(reportStatus)];
+const addProfile = (name, manager, instance) =>
+  hub.admin.create(profiles(), {
+    apiVersion: 'multicluster.x-k8s.io/v1alpha1',
+    kind: 'ClusterProfile',
+    metadata: { name, labels: { 'x-k8s.io/cluster-manager': manager, 'fleetbeat.io/instance': instance } },
+    spec: { clusterManager: { name: manager } },
+  });
+
+beforeEach(async () => {
+  namespace = `fleet-${++count}`;
+  await hub.admin.ensureNamespace(namespace);
+});
+
+describe('health', () => {
+  test('the first check creates the profile, and a settled one writes nothing', async () => {
+    expect((await check(1, undefined, { dryRun: true })).results[0].detail).toMatch(/^would be created/);
+    expect(await names()).toEqual([]);
+
+    expect((await check(1)).results[0]).toEqual({
+      reconciler: 'cluster-profile',
+      key: 'm',
+      outcome: 'created',
+      detail: 'Healthy',
+    });
+    expect(await profile()).toMatchObject({
+      metadata: { labels: { 'x-k8s.io/cluster-manager': 'fleetbeat', 'fleetbeat.io/instance': 'default' } },
+      spec: { displayName: 'm', clusterManager: { name: 'fleetbeat' } },
+      status: {
+        version: { kubernetes: (await member.admin.get('/version')).gitVersion },
+        conditions: [
+          {
+            type: 'ControlPlaneHealthy',
+            status: 'True',
+            reason: 'Healthy',
+            message: '',
+            lastTransitionTime: minute(1),
+          },
+        ],
+      },
+    });
+    toHub.reset();
+    expect([(await check(2)).results[0].outcome, toHub.writes()]).toEqual(['unchanged', []]);
+  });
+
+  test('failing checks are named, from /healthz if /readyz is forbidden', async () => {
+    await check(1);
+    toMember.on('/readyz', { status: 403 });
+    toMember.on('/healthz', { status: 500, body: '[+]ping ok\n[-]etcd failed: reason withheld\n[-]log failed\n' });
+    expect((await check(2)).changes).toMatchObject([{ cluster: 'm', from: 'True', to: 'False', reason: 'NotReady' }]);
+    expect(await health()).toMatchObject({
+      status: 'False',
+      message: 'failing checks: etcd, log',
+      lastTransitionTime: minute(2),
+    });
+  });
+
+  test('no answer is Unreachable, unless no witness answers either', async () => {
+    const silent = (name) => entry(name, { url: CLOSED_URL });
+    await check(1, [silent('m'), silent('w1'), silent('w2')], { cluster: 'm' });
+    expect(await health()).toMatchObject({ status: 'Unknown', reason: 'ObserverIsolated' });
+    await check(2, [silent('m'), silent('w1'), entry('w2')], { cluster: 'm' });
+    expect(await health()).toMatchObject({ status: 'False', reason: 'Unreachable', message: 'connection refused' });
+  });
+
+  test('bad credentials are Unknown with the fix, and fail that member alone', async () => {
+    await check(1);
+    const { results } = await check(2, [entry('m', { credential: { token: 'wrong-token' } }), entry('n')]);
+    expect(results.map(({ outcome }) => outcome)).toEqual(['failed', 'created', 'unchanged']);
+    expect(await health()).toMatchObject({
+      status: 'Unknown',
+      reason: 'CredentialsInvalid',
+      message: expect.stringMatching(/renew/),
+    });
+  });
+
+  test('a member whose address was replaced is found there, and never recorded as down', async () => {
+    const moving = entry('m', { url: toMember.url });
+    const config = configure([moving], { clusterProfile: { namespace } });
+    await runFunction(checkClusters, config);
+    toMember.on('/readyz', () => {
+      writeFileSync(moving.kubeconfig.file, readFileSync(member.kubeconfig));
+      return 'reset';
+    });
+    expect((await runFunction(checkClusters, config)).results[0]).toMatchObject({
+      outcome: 'unchanged',
+      detail: 'Healthy',
+    });
+  });
+
+  test("another manager's or instance's profile is never written", async () => {
+    await addProfile('m', 'other', 'default');
+    await addProfile('n', 'fleetbeat', 'staging');
+    for (const run of [check, report]) {
+      expect((await run(1, [entry('m'), entry('n')])).results.slice(0, 2)).toMatchObject([
+        { outcome: 'skipped' },
+        { outcome: 'skipped' },
+      ]);
+    }
+    expect(toHub.writes()).toEqual([]);
+  });
+
+  test('a hub that lacks the namespace gets the fix', async () => {
+    const { results } = await check(1, undefined, { clusterProfile: { namespace: 'absent' } });
+    expect(results[0]).toMatchObject({
+      outcome: 'failed',
+      detail: expect.stringMatching(/namespace absent.*fleetbeat rbac/),
+    });
+  });
+});
+
+describe('inventory', () => {
+  test('follows the nodes, keeps the properties of others, and is refreshed after five minutes', async () => {
+    await addNode(member.admin, 'a', { capacity: { cpu: '4', 'nvidia.com/gpu': '2' } });
+    await addNode(member.admin, 'b', { capacity: { cpu: '4' }, unschedulable: true });
+    await addNode(member.admin, 'c', { capacity: { cpu: '4' }, ready: 'False' });
+    expect((await report(1)).results).toMatchObject([{ reconciler: 'cluster-profile', outcome: 'created' }]);
+    const uid = (await member.admin.get('/api/v1/namespaces/kube-system')).metadata.uid;
+    expect(await values()).toEqual({
+      'fleetbeat.io/cluster-uid': uid,
+      'fleetbeat.io/nodes': '3',
+      'fleetbeat.io/ready-nodes': '2',
+      'capacity.fleetbeat.io/cpu': '12',
+      'capacity.fleetbeat.io/nvidia.com/gpu': '2',
+      'allocatable.fleetbeat.io/cpu': '4',
+      'allocatable.fleetbeat.io/nvidia.com/gpu': '2',
+    });
+
+    const properties = [...(await profile()).status.properties, { name: 'region', value: 'eu' }];
+    await hub.admin.patch(`${profiles()}/m/status`, { status: { properties } });
+    await member.admin.delete('/api/v1/nodes/a');
+    await report(2);
+    expect(await values()).toEqual({
+      region: 'eu',
+      'fleetbeat.io/cluster-uid': uid,
+      'fleetbeat.io/nodes': '2',
+      'fleetbeat.io/ready-nodes': '1',
+      'capacity.fleetbeat.io/cpu': '8',
+    });
+
+    toHub.reset();
+    expect([(await report(7)).results[0].outcome, toHub.writes()]).toEqual(['unchanged', []]);
+    await report(8);
+    expect((await profile()).status.properties.at(-1).lastObservedTime).toBe(minute(8));
+  });
+
+  test("survives the other function's write in between", async () => {
+    await report(1);
+    await addNode(member.admin, 'a');
+    toMember.on('/api/v1/nodes', () => check(2).then(() => {}));
+    await report(2);
+    expect([(await values())['fleetbeat.io/nodes'], (await health()).status]).toEqual(['1', 'True']);
+  });
+
+  test('a member that is down is skipped, and a failed list changes nothing', async () => {
+    await addNode(member.admin, 'a');
+    await report(1);
+    toHub.reset();
+    expect((await report(2, [entry('m', { url: CLOSED_URL })])).results[0].outcome).toBe('skipped');
+    toMember.on('/api/v1/nodes', { status: 500 });
+    expect([(await report(2)).results[0].outcome, toHub.writes()]).toEqual(['failed', []]);
+  });
+
+  test('one cluster listed twice is said in both results', async () => {
+    await report(1, [entry('m'), entry('n')]);
+    expect((await report(2, [entry('m'), entry('n')])).results.map(({ detail }) => detail)).toEqual([
+      expect.stringMatching(/the same cluster as n, listed twice/),
+      expect.stringMatching(/the same cluster as m, listed twice/),
+    ]);
+  });
+});
+
+describe('pruning', () => {
+  const pruned = ({ results }) => results.filter(({ reconciler }) => reconciler === 'cluster-profile-prune');
+
+  test('deletes only our own profiles of clusters that are no members', async () => {
+    await addProfile('gone', 'fleetbeat', 'default');
+    await addProfile('foreign', 'other', 'default');
+    await addProfile('staging', 'fleetbeat', 'staging');
+    expect(pruned(await check(1, undefined, { dryRun: true }))).toMatchObject([{ key: 'gone', outcome: 'deleted' }]);
+    await check(1, undefined, { clusterProfile: { prune: false } });
+    expect(await names()).toContain('gone');
+    await check(1);
+    expect(await names()).toEqual(['foreign', 'm', 'staging']);
+  });
+
+  test('deletes nothing while a discovery source fails', async () => {
+    await addProfile('gone', 'fleetbeat', 'default');
+    toHub.on(/secrets/, { status: 500 });
+    expect(pruned(await check(1, undefined, { discover: [{ argocd: {} }] }))).toMatchObject([{ outcome: 'skipped' }]);
+    expect(await names()).toEqual(['gone', 'm']);
+  });
+
+  test('keeps the profile of a member that our cache does not know yet', async () => {
+    const config = configure([], { clusterProfile: { namespace }, discover: [{ clusterApi: { namespace } }] });
+    await runFunction(checkClusters, config);
+    await hub.admin.create(`/api/v1/namespaces/${namespace}/secrets`, {
+      metadata: { name: 'new-kubeconfig', labels: { 'cluster.x-k8s.io/cluster-name': 'new' } },
+      type: 'cluster.x-k8s.io/secret',
+      stringData: { value: readFileSync(member.kubeconfig, 'utf8') },
+    });
+    await addProfile('new', 'fleetbeat', 'default');
+    await runFunction(checkClusters, config);
+    expect(await names()).toEqual(['new']);
+  });
+
+  test('past the limit deletes none, until it is allowed', async () => {
+    await Promise.all([1, 2, 3, 4, 5, 6].map((n) => addProfile(`gone-${n}`, 'fleetbeat', 'default')));
+    expect(pruned(await check(1))).toMatchObject([{ outcome: 'failed', detail: expect.stringMatching(/maxPrune: 6/) }]);
+    expect(await names()).toHaveLength(7);
+    await check(2, undefined, { clusterProfile: { maxPrune: 6 } });
+    expect(await names()).toEqual(['m']);
+  });
+});

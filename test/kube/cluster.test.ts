@@ -1,0 +1,277 @@
+import { gzipSync } from 'node:zlib';
+import * as fc from 'fast-check';
+import { beforeEach, describe, expect, test } from 'vitest';
+import { addNode } from '../../infra/local/clusters/objects.ts';
+import { CredentialsError } from '../../lib/errors.ts';
+import { blame } from '../../lib/kube/blame.ts';
+import { Cluster } from '../../lib/kube/cluster.ts';
+import { BadAnswerError, LocalFaultError, NoAnswerError } from '../../lib/kube/errors.ts';
+import { send } from '../../lib/kube/http.ts';
+import { decodeNodePage } from '../../lib/kube/node-protobuf.ts';
+import { summarizeNodes } from '../../lib/kube/node-summary.ts';
+import { useClusters } from '../support/clusters.ts';
+import { useProxy } from '../support/proxy.ts';
+
+const { real } = useClusters({ real: [] });
+const proxy = useProxy(real);
+
+const NODES = '/api/v1/nodes';
+const PROTOBUF = 'application/vnd.kubernetes.protobuf';
+const Node = { apiVersion: 'v1', kind: 'Node', plural: 'nodes' };
+const signal = new AbortController().signal;
+const endpoint = (more?) => ({ server: proxy.url, ca: real.ca, authorization: `Bearer ${real.token}`, ...more });
+const connect = ({ changes, ...options } = {}) =>
+  new Cluster({
+    name: 'm',
+    loadEndpoint: async () => endpoint(changes),
+    signal,
+    dryRun: false,
+    log: console,
+    ...options,
+  });
+const names = async (cluster = connect()) => (await cluster.list(Node)).map(({ metadata }) => metadata.name);
+/** Makes the real server answer in small pages, or in JSON. */
+const relay = (change) => async (seen) => {
+  const request = { method: 'GET', query: seen.query, accept: seen.headers.accept, timeoutMs: 30_000 };
+  change(request);
+  const target = { cluster: 'real', endpoint: endpoint({ server: real.url }), signal };
+  const { status, headers, body } = await send(target, { ...request, path: `${seen.path}?${request.query}` });
+  return { status, body, headers: { 'content-type': headers['content-type'] } };
+};
+const inPagesOfTwo = relay(({ query }) => query.set('limit', '2'));
+
+beforeEach(() => real.admin.delete(NODES));
+
+describe('lists', () => {
+  beforeEach(() => Promise.all([...'abcde'].map((name) => addNode(real.admin, name))));
+
+  test('follow every page, and start again after a 410 without counting twice', async () => {
+    proxy.on(NODES, inPagesOfTwo);
+    proxy.on(/continue=/, { status: 410 }, { times: 1 });
+    expect(await summarizeNodes(connect(), [])).toMatchObject({ count: 5, capacity: { cpu: '20' } });
+    expect(proxy.requests).toHaveLength(5);
+  });
+
+  test.each([
+    [{ status: 500 }, /list nodes: 500/],
+    [{ status: 410 }, /list nodes: 410/],
+    ['reset', /connection reset/],
+    [{ status: 200, body: '<html>' }, /is not JSON/],
+    [{ status: 200, body: { kind: 'Status', metadata: {} } }, /is not a NodeList/],
+    [{ status: 200, body: { kind: 'NodeList', metadata: {}, items: [null] } }, /is not a Kubernetes object/],
+    [{ status: 200, body: { kind: 'NodeList', metadata: { continue: 'again' }, items: [] } }, /repeats a page/],
+    [{ status: 200, body: '['.repeat(1e6) }, /limit of 200 levels/],
+    [{ status: 200, body: 'broken', headers: { 'content-encoding': 'gzip' } }, /broken gzip/],
+    [{ status: 302, headers: { location: NODES } }, /list nodes: 302/],
+  ])('a later page that fails (%#) fails the whole list', async (answer, error) => {
+    proxy.on(NODES, inPagesOfTwo);
+    proxy.on(/continue=/, answer);
+    await expect(names()).rejects.toThrow(error);
+  });
+
+  test('a page over the size limit is asked for again in smaller pages, and refused in the end', async () => {
+    const bomb = { status: 200, body: gzipSync(Buffer.alloc(49 * 2 ** 20)), headers: { 'content-encoding': 'gzip' } };
+    proxy.on(/limit=500/, bomb);
+    expect(await names()).toHaveLength(5);
+    proxy.on(NODES, bomb);
+    await expect(names()).rejects.toThrow(/limit of 48 MiB/);
+  });
+
+  test('wait out Retry-After, but not a long one', async () => {
+    proxy.on(NODES, { status: 429, headers: { 'retry-after': '0' } }, { times: 3 });
+    expect(await names()).toHaveLength(5);
+    proxy.on(NODES, { status: 429, headers: { 'retry-after': '60' } }, { times: 1 });
+    await expect(names()).rejects.toMatchObject({ code: 429, retryable: true });
+  });
+});
+
+describe('connections', () => {
+  test('are kept between passes, and one that died meanwhile is replaced unnoticed', async () => {
+    await names();
+    proxy.reset();
+    await names();
+    expect(proxy.connections).toBe(0);
+    proxy.on(NODES, 'reset', { times: 1 });
+    expect([await names(), proxy.connections]).toEqual([[], 1]);
+  });
+
+  test('at most 200 stay idle', async () => {
+    const sockets = new Set();
+    proxy.on('/livez', () => (response) => {
+      sockets.add(response.socket);
+      response.end('ok');
+    });
+    for (let n = 0; n < 210; n++) await connect({ changes: { ca: `${real.ca}\n#${n}` } }).probe('/livez', 30_000);
+    expect(sockets.size).toBe(210);
+    await expect.poll(() => [...sockets].filter((socket) => !socket.destroyed).length, { timeout: 20_000 }).toBe(200);
+  });
+
+  test('a 401 reads the credentials again, once', async () => {
+    const loads = [];
+    const loadEndpoint = async ({ fresh }) => {
+      loads.push(fresh);
+      return endpoint(fresh ? {} : { authorization: 'Bearer rotated-away' });
+    };
+    const cluster = connect({ loadEndpoint });
+    await Promise.all([names(cluster), names(cluster)]);
+    await names(cluster);
+    expect(loads).toEqual([false, true]);
+  });
+
+  test('a timeout during which our own process stalled is not held against the cluster', async () => {
+    proxy.on('/livez', () => {
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3100);
+      return 'hang';
+    });
+    await expect(connect().probe('/livez', 2000)).rejects.toThrow(LocalFaultError);
+  });
+
+  test.each([
+    ['ECONNREFUSED', NoAnswerError],
+    ['ENOTFOUND', NoAnswerError],
+    ['EAI_AGAIN', LocalFaultError],
+    ['EMFILE', LocalFaultError],
+    ['EADDRNOTAVAIL', LocalFaultError],
+    ['ENETUNREACH', LocalFaultError],
+    ['SOMETHING_NEW', LocalFaultError],
+    ['CERT_HAS_EXPIRED', CredentialsError],
+    ['ERR_SSL_TLSV13_ALERT_CERTIFICATE_REQUIRED', CredentialsError],
+  ])('%s is blamed on the right side', (code, kind) => {
+    expect(blame('m', Object.assign(new Error(), { code }))).toBeInstanceOf(kind);
+  });
+});
+
+describe('writes', () => {
+  test('a name stays one path segment', async () => {
+    expect(await connect().get(Node, { name: 'a?b#c' })).toBeUndefined();
+    expect(proxy.requests[0].path).toBe(`${NODES}/a%3Fb%23c`);
+    for (const name of ['', '..', 'a/b'])
+      await expect(connect().delete(Node, { metadata: { name } })).rejects.toThrow(/not a valid/);
+  });
+
+  test('a delete spares a successor of the same name, and what is gone is success', async () => {
+    const first = await addNode(real.admin, 'a');
+    await connect().delete(Node, first);
+    await connect().delete(Node, first);
+    await addNode(real.admin, 'a');
+    await expect(connect().delete(Node, first)).rejects.toMatchObject({ code: 409 });
+  });
+
+  test('no verb stores anything in a dry run', async () => {
+    const node = await addNode(real.admin, 'a');
+    const dry = connect({ dryRun: true });
+    const spec = { unschedulable: true };
+    await dry.create(Node, { metadata: { name: 'b' } });
+    await dry.update(Node, { ...node, spec });
+    await dry.patch(Node, node, { spec });
+    await dry.apply(Node, { metadata: { name: 'a' }, spec }, 'test');
+    await dry.delete(Node, node);
+    expect([await names(), await real.admin.get(`${NODES}/a`)]).toEqual([['a'], node]);
+  });
+
+  test('a discreet client names the refused field and not its value', async () => {
+    const create = (cluster) =>
+      cluster.create(Node, { metadata: { name: 'a', labels: { key: 'hunter 2' } } }).catch(String);
+    expect(await create(connect())).toMatch(/hunter 2/);
+    expect(await create(connect({ discreet: true }))).toBe(
+      'ApiError: m refused to create nodes a: 422 Invalid: metadata.labels',
+    );
+  });
+});
+
+describe('the protobuf node list', () => {
+  const quantity = fc.constantFrom(
+    '0',
+    '4',
+    '3920m',
+    '16Gi',
+    '16093900Ki',
+    '1e3',
+    '16G',
+    '140000000n',
+    '7924400947200m',
+  );
+  const resources = fc.record(
+    { cpu: quantity, memory: quantity, 'ephemeral-storage': quantity, 'nvidia.com/gpu': fc.constantFrom('0', '2') },
+    { requiredKeys: [] },
+  );
+  const labelKey = fc.constantFrom('z.io/a', 'z.io/b', 'other', 'node-role.kubernetes.io/master');
+  const shape = fc.record({
+    capacity: resources,
+    allocatable: resources,
+    ready: fc.constantFrom('True', 'False', 'Unknown', 'Odd', null),
+    unschedulable: fc.boolean(),
+    labels: fc.dictionary(labelKey, fc.constantFrom('', 'x', 'y')),
+  });
+  const fetchPage = async () => {
+    const request = { method: 'GET', path: NODES, accept: PROTOBUF, timeoutMs: 30_000 };
+    return (await send({ cluster: 'm', endpoint: endpoint(), signal }, request)).body;
+  };
+
+  test('gives the same summary as JSON', async () => {
+    await fc.assert(
+      fc.asyncProperty(fc.array(shape, { maxLength: 7 }), async (shapes) => {
+        await real.admin.delete(NODES);
+        await Promise.all(shapes.map((each, n) => addNode(real.admin, `n${n}`, each)));
+        const formats = new Set();
+        const summaryBy = (hook) => {
+          proxy.on(NODES, async (seen) => {
+            const answer = await hook(seen);
+            formats.add(answer.headers['content-type']);
+            return answer;
+          });
+          return summarizeNodes(connect(), ['z.io/']);
+        };
+        const fromProtobuf = await summaryBy(inPagesOfTwo);
+        expect(await summaryBy(relay((request) => Object.assign(request, { accept: 'application/json' })))).toEqual(
+          fromProtobuf,
+        );
+        expect([fromProtobuf.count, [...formats]]).toEqual([shapes.length, [PROTOBUF, 'application/json']]);
+      }),
+      { seed: 3, numRuns: 20 },
+    );
+  });
+
+  describe('when damaged', () => {
+    const decode = (body) => {
+      try {
+        return decodeNodePage(body, 'the page', { labels: true }).items;
+      } catch (error) {
+        expect(error).toBeInstanceOf(BadAnswerError);
+        return undefined;
+      }
+    };
+    let body: Buffer;
+    beforeEach(async () => {
+      await Promise.all([...'abc'].map((name) => addNode(real.admin, name, { labels: { 'z.io/a': 'x' } })));
+      body = await fetchPage();
+    });
+
+    test('cut anywhere, is an error or has lost nothing', () => {
+      const whole = decode(body);
+      const survivors = Array.from({ length: body.length }, (_, length) => decode(body.subarray(0, length))).filter(
+        Boolean,
+      );
+      // Only the envelope's two empty closing fields can go unnoticed.
+      expect(survivors).toEqual([whole, whole]);
+    });
+
+    test('in any one bit, or in a few random bytes, is an error or still has every node and every term', () => {
+      const terms = (nodes) =>
+        nodes.map(({ status }) => [status.capacity, status.allocatable].map((map) => Object.keys(map).length));
+      const whole = terms(decode(body));
+      let refused = 0;
+      const damage = (edits) => {
+        const damaged = Buffer.from(body);
+        for (const [at, mask] of edits) damaged[at] ^= mask;
+        const nodes = decode(damaged);
+        if (nodes) expect(terms(nodes), JSON.stringify(edits)).toEqual(whole);
+        else refused++;
+      };
+      for (let bit = 0; bit < body.length * 8; bit++) damage([[bit >> 3, 1 << (bit & 7)]]);
+      const edit = fc.tuple(fc.nat(body.length - 1), fc.integer({ min: 1, max: 255 }));
+      fc.assert(fc.property(fc.array(edit, { minLength: 1, maxLength: 3 }), damage), { seed: 4, numRuns: 3000 });
+      expect(refused).toBeGreaterThan(1000);
+    });
+  });
+});

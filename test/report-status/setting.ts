@@ -1,0 +1,39 @@
+import { beforeEach } from 'vitest';
+import { useClusters } from '../support/clusters.ts';
+import { useProxy } from '../support/proxy.ts';
+import { useTempDir } from '../support/temp-dir.ts';
+
+/** Nothing listens on port 1. */
+export const CLOSED_URL = 'https://127.0.0.1:1';
+
+/** A hub and an emptied member, each behind a proxy, and a way to configure fleetbeat for them. */
+export function useHubAndMember(hubCrds) {
+  const { hub, member } = useClusters({ hub: hubCrds, member: [] });
+  const toHub = useProxy(hub);
+  const toMember = useProxy(member);
+  const dir = useTempDir();
+  let files = 0;
+  beforeEach(() => member.admin.delete('/api/v1/nodes'));
+
+  return {
+    hub,
+    member,
+    toHub,
+    toMember,
+    /** A member entry that reaches the member through its proxy, or with a changed kubeconfig. */
+    entry: (name, kubeconfig?) => ({
+      name,
+      kubeconfig: { file: kubeconfig ? member.writeKubeconfig(kubeconfig) : toMember.kubeconfig },
+    }),
+    configure: (members, settings) =>
+      dir.write(
+        `${files++}.json`,
+        JSON.stringify({
+          hub: { kubeconfig: { file: toHub.kubeconfig } },
+          members,
+          health: { confirmGapSeconds: 0.01, timeoutSeconds: 8 },
+          ...settings,
+        }),
+      ),
+  };
+}

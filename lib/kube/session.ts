@@ -97,7 +97,7 @@ export class Session {
   #warn(header: string, action: string): void {
     if (this.#warnings.has(header)) return;
     this.#warnings.add(header);
-    const warning = shortened(printable(header), 500);
+    const warning = this.#options.discreet ? undefined : shortened(printable(header), 500);
     this.#options.log.warn('the API server sent a warning', { cluster: this.#options.name, action, warning });
   }
 }

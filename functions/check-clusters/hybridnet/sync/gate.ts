@@ -1,0 +1,67 @@
+import type { FleetPass } from '../../../../lib/fleet/context.ts';
+import type { Cluster } from '../../../../lib/kube/cluster.ts';
+import type { KubeObject, ObjectMeta } from '../../../../lib/kube/kinds.ts';
+import type { Report } from '../../../../lib/runtime/reconciler.ts';
+import { isMirrorOf, RemoteCluster } from '../kinds.ts';
+import { connectPeer, isServersFault, readUuid } from '../peer.ts';
+import { listRemoteClusters, NO_REMOTE_CLUSTER, rivalFor } from '../remote-clusters.ts';
+import type { MirrorSet } from './mirror-set.ts';
+
+/** A peer that may be synced. */
+export interface Source {
+  /** Of its RemoteCluster. */
+  name: string;
+  uid: string;
+  uuid: string;
+  member: Cluster;
+}
+
+const closed = (detail: string): Report => ({ outcome: 'skipped', detail });
+
+/** The peer, or why it is not synced just now. */
+export async function openGate(name: string, context: FleetPass): Promise<Source | Report> {
+  const hub = context.fleet.hub(context);
+  const remote = await hub.get(RemoteCluster, { name });
+  if (!remote) return NO_REMOTE_CLUSTER;
+  const { uid = '', deletionTimestamp } = remote.metadata;
+  if (deletionTimestamp) return closed('the RemoteCluster is being deleted');
+  if (remote.status?.state !== 'Ready') return closed(`the cluster is ${remote.status?.state || 'not checked yet'}`);
+  const peer = connectPeer(remote, context);
+  if ('unusable' in peer) return closed(peer.unusable);
+
+  let uuid: string;
+  try {
+    uuid = await readUuid(peer.member);
+  } catch (error) {
+    if (isServersFault(error)) return closed(`the UUID cannot be read: ${error.message}`);
+    throw error;
+  }
+  if (uuid !== remote.status.uuid) return closed('spec.apiEndpoint leads to another cluster than the one last checked');
+  // Twins that were first checked at the same moment are both Ready until the next check.
+  const rival = rivalFor(uuid, remote, await listRemoteClusters(hub));
+  return rival
+    ? closed(`RemoteCluster ${rival.name} stands for the same cluster`)
+    : { name, uid, uuid, member: peer.member };
+}
+
+/** Reading a large peer takes a while, so the gate is tried again before anything is written. */
+export async function closedSince(source: Source, context: FleetPass): Promise<Report | undefined> {
+  const now = await openGate(source.name, context);
+  if ('outcome' in now) return now;
+  return now.uid === source.uid && now.uuid === source.uuid ? undefined : closed('the cluster was replaced meanwhile');
+}
+
+interface Ownership extends Pick<MirrorSet<KubeObject>, 'label' | 'isOwn' | 'stamped'> {
+  /** Adds what makes a mirror this peer's own. */
+  marked(metadata: ObjectMeta): ObjectMeta;
+}
+
+export function ownership({ name, uid }: Source, clusterLabel: string): Ownership {
+  const ownerReferences = [{ apiVersion: RemoteCluster.apiVersion, kind: RemoteCluster.kind, name, uid }];
+  return {
+    label: { key: clusterLabel, value: name },
+    isOwn: (mirror) => isMirrorOf(name, clusterLabel, mirror),
+    stamped: true,
+    marked: (metadata) => ({ ...metadata, labels: { ...metadata.labels, [clusterLabel]: name }, ownerReferences }),
+  };
+}

@@ -14,7 +14,7 @@ interface Circumstances {
   onPublish?: (change: StateChange) => unknown;
 }
 
-function capturing(definition: FleetFunction, configPath: string, { now, limitMs, onPublish }: Circumstances) {
+export function capturing(definition: FleetFunction, configPath: string, { now, limitMs, onPublish }: Circumstances) {
   const logs: Record<string, unknown>[] = [];
   const changes: StateChange[] = [];
   const metrics: { name: string; value: number; cluster?: string }[] = [];

@@ -1,4 +1,3 @@
-import type { ProbeAnswer } from '../../../lib/kube/cluster.ts';
 import { once } from '../../../lib/once.ts';
 import type { Report } from '../../../lib/runtime/reconciler.ts';
 import { wholeSeconds } from '../../../lib/time.ts';
@@ -9,9 +8,15 @@ import type { InternalMemberCluster } from './record.ts';
 const STORED: Report = { outcome: 'unchanged', detail: 'this beat is stored already' };
 
 /** The beat of one pass. It can be tried again after a 409, and probes the member only once. */
-export function beatOf(pass: MemberPass): (read: InternalMemberCluster) => Promise<Report> {
-  const { record, settings, context } = pass;
-  const readiness = once(() => probe(pass));
+export function beatOf({
+  member,
+  record,
+  settings,
+  context,
+}: MemberPass): (read: InternalMemberCluster) => Promise<Report> {
+  const { fleet } = context;
+  const timeoutMs = fleet.config.health.timeoutSeconds * 1000;
+  const readiness = once(() => fleet.connect(member, context).probe('/readyz', timeoutMs));
   return async (read) => {
     if (!isBeatDue(read, settings.agentTypes, context.dueAt, context.now())) return STORED;
     const answer = await readiness();
@@ -24,11 +29,4 @@ export function beatOf(pass: MemberPass): (read: InternalMemberCluster) => Promi
       ? { outcome: 'updated', detail: `heartbeat at ${wholeSeconds(now)} for ${settings.agentTypes.join(', ')}` }
       : STORED;
   };
-}
-
-async function probe({ member, context }: MemberPass): Promise<ProbeAnswer> {
-  const { fleet, metric } = context;
-  const answer = await fleet.connect(member, context).probe('/readyz', fleet.config.health.timeoutSeconds * 1000);
-  metric('ClusterUnhealthy', Number(answer.status !== 200), member.name);
-  return answer;
 }

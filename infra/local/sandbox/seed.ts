@@ -1,6 +1,7 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
+import { shellWord } from '../../../lib/text.ts';
 import { kubeconfigText } from '../clusters/kubeconfig.ts';
 import { addNode, type NodeShape, nodeObject } from '../clusters/objects.ts';
 import { programPath } from '../clusters/programs.ts';
@@ -27,7 +28,7 @@ export async function seed(clusters: Clusters, folder: string, periodSeconds: nu
       (MEMBER_NODES[name] ?? []).map((shape, index) => addNode(admin, `node-${index + 1}`, shape)),
     ),
   );
-  const settings = await Promise.all(SYSTEMS.map((system) => system.seed(clusters)));
+  const settings = await Promise.all(SYSTEMS.map((system) => system.seed(clusters, periodSeconds)));
   const config = {
     hub: { kubeconfig: { file: hub.kubeconfig } },
     members: members.map(({ name, kubeconfig }) =>
@@ -46,8 +47,6 @@ export async function seed(clusters: Clusters, folder: string, periodSeconds: nu
   writeFileSync(path, stringify(config));
   return path;
 }
-
-const shellWord = (text: string): string => (/^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
 /** Writes what a person needs to reach the clusters, and returns the commands that use it. */
 export function offerKubectl({ hub, members }: Clusters, folder: string): string[] {

@@ -17,7 +17,7 @@ export interface HubSystem {
   /** The heading of its column. */
   title: string;
   /** Installs its CRDs, and creates what the real system would have. */
-  seed(clusters: Clusters): Promise<Settings>;
+  seed(clusters: Clusters, periodSeconds: number): Promise<Settings>;
   /** What the hub's records say of a member; undefined if it takes no part. `--once` waits for every cell to be good. */
   read(member: string, clusters: Clusters): Promise<Cell | undefined>;
 }

@@ -1,0 +1,193 @@
+import { describe, expect, test } from 'vitest';
+import { periodOf } from '../../functions/heartbeat/fleet/record.ts';
+import { slotsBetween } from '../../lib/runtime/slots.ts';
+import { addRecord, EXPORTS, joined, MCS, VERSIONS } from './records.ts';
+import { outcomes, refusal, useHeartbeat } from './use-heartbeat.ts';
+
+const { cluster, hub, member, heartbeatOf } = useHeartbeat();
+const [T0, T1] = ['2026-01-01T00:00:00Z', '2026-01-01T00:01:00Z'];
+const MEMBER_AGENT = { type: 'MemberAgent', lastReceivedHeartbeat: '2025-12-31T23:59:50Z' };
+const beat = (lastReceivedHeartbeat, type = EXPORTS) => ({ type, lastReceivedHeartbeat, conditions: [joined(T0)] });
+const exportsAt = (record, at) => heartbeatOf(record, { at, agentTypes: [EXPORTS] });
+
+describe.each(VERSIONS)('on %s', (version) => {
+  const withAgents = (...agentStatus) => addRecord(cluster.admin, { version, status: { agentStatus } });
+
+  test('the first beat adds our entry and changes nothing else', async () => {
+    const others = version === 'v1beta1' ? { namespaces: { shop: 'work-1' } } : {};
+    const record = await addRecord(cluster.admin, { version, status: { ...others, agentStatus: [MEMBER_AGENT] } });
+    expect(outcomes(await exportsAt(record, T0).pass())).toEqual(['updated']);
+    const { spec, status } = await record.read();
+    expect(spec).toEqual({ state: 'Join', heartbeatPeriodSeconds: 60 });
+    expect(status).toEqual({ ...others, agentStatus: [MEMBER_AGENT, beat(T0)] });
+    expect(hub.writes()).toEqual([`PATCH ${record.path}/status`]);
+    expect(member.requests.map(({ path }) => path)).toEqual(['/readyz']);
+  });
+
+  test('a second delivery writes nothing, and the next slot moves only the heartbeat', async () => {
+    const record = await withAgents(MEMBER_AGENT, beat(T0));
+    expect(outcomes(await exportsAt(record, '2026-01-01T00:00:09Z').pass({ dueAt: T0 }))).toEqual(['unchanged']);
+    expect([...hub.writes(), ...member.requests]).toEqual([]);
+    await exportsAt(record, T1).pass();
+    expect(await record.agents()).toEqual([MEMBER_AGENT, beat(T1)]);
+  });
+
+  test('when MemberAgent writes between our read and our patch, both updates are stored', async () => {
+    const record = await withAgents(MEMBER_AGENT, beat(T0));
+    const theirs = { ...MEMBER_AGENT, lastReceivedHeartbeat: '2026-01-01T00:00:59Z' };
+    hub.on(/^PATCH/, async () => void (await record.setAgents([theirs, beat(T0)])), { times: 1 });
+    await exportsAt(record, T1).pass();
+    expect(await record.agents()).toEqual([theirs, beat(T1)]);
+    expect(hub.writes()).toHaveLength(2);
+  });
+
+  test.each([
+    ['reset', 'no answer (connection reset)'],
+    [{ status: 500 }, '/readyz answered 500'],
+    [{ status: 404 }, '/readyz answered 404'],
+  ])('a member that answers %j gets no heartbeat', async (answer, cause) => {
+    const record = await withAgents(beat(T0));
+    member.on('/readyz', answer);
+    expect(await exportsAt(record, T1).pass()).toEqual([
+      { outcome: 'skipped', detail: expect.stringContaining(cause) },
+    ]);
+    expect(hub.writes()).toEqual([]);
+  });
+
+  test('both agents join a record with no status in one write', async () => {
+    const record = await addRecord(cluster.admin, { version });
+    await heartbeatOf(record, { at: T0 }).pass();
+    expect(await record.agents()).toEqual([beat(T0, MCS), beat(T0)]);
+    expect(hub.writes()).toHaveLength(1);
+  });
+
+  test('only the first entry of our type is edited, and its other conditions stay', async () => {
+    const foreign = { ...joined(T0), type: 'Healthy', reason: 'Fine' };
+    const first = { ...beat(T0), conditions: [foreign, joined(T0)] };
+    const record = await withAgents(first, MEMBER_AGENT, beat(T0), beat(T0, MCS));
+    await exportsAt(record, T1).pass();
+    const expected = [{ ...first, lastReceivedHeartbeat: T1 }, MEMBER_AGENT, beat(T0), beat(T0, MCS)];
+    expect(await record.agents()).toEqual(expected);
+  });
+});
+
+const beating = (entry = beat(T0)) => addRecord(cluster.admin, { status: { agentStatus: [entry] } });
+
+test('ten deliveries of one slot at the same moment store one beat', async () => {
+  const record = await beating();
+  const clocks = Array.from({ length: 10 }, (_, second) => `2026-01-01T00:01:0${second % 2}Z`);
+  const reports = await Promise.all(clocks.map((at) => exportsAt(record, at).pass({ dueAt: T1 })));
+  expect(outcomes(reports.flat()).sort()).toEqual([...Array(9).fill('unchanged'), 'updated']);
+});
+
+test('a manual run in the second of the stored beat finds it stored', async () => {
+  expect(outcomes(await exportsAt(await beating(), '2026-01-01T00:00:00.900Z').run())).toEqual(['unchanged']);
+  expect(member.requests).toEqual([]);
+});
+
+test.each([
+  ['lies in the future', beat('2026-01-01T00:10:00Z')],
+  ['is missing', beat(undefined)],
+  ['has another reason', { ...beat(T0), conditions: [{ ...joined(T0), reason: 'Other' }] }],
+  ['has a message', { ...beat(T0), conditions: [{ ...joined(T0), message: 'hello' }] }],
+  ['is of another generation', { ...beat(T0), conditions: [joined(T0, 7)] }],
+  ['says False', { ...beat(T0), conditions: [{ ...joined('2025-01-01T00:00:00Z'), status: 'False' }] }],
+])('a beat is due when the stored one %s', async (_, entry) => {
+  const record = await beating(entry);
+  await exportsAt(record, T0).pass();
+  expect(await record.agents()).toEqual([beat(T0)]);
+});
+
+test('a change to Leave during a beat is followed, and no beat is written', async () => {
+  const record = await beating();
+  member.on('/readyz', async () => void (await record.setSpec({ state: 'Leave' })), { times: 1 });
+  await exportsAt(record, T1).pass();
+  expect(await record.agents()).toMatchObject([{ lastReceivedHeartbeat: T0, conditions: [{ reason: 'AgentLeft' }] }]);
+});
+
+test('five conflicts in a row go to the queue', async () => {
+  hub.on(/^PATCH/, refusal(409, 'Conflict'));
+  expect(await exportsAt(await beating(), T1).pass()).toMatchObject([{ outcome: 'failed', retryable: true }]);
+  expect(hub.writes()).toHaveLength(5);
+});
+
+test('a record that is deleted during a beat is not made again', async () => {
+  const record = await beating();
+  member.on('/readyz', () => cluster.admin.delete(record.path));
+  expect(outcomes(await exportsAt(record, T1).pass())).toEqual(['skipped']);
+  expect(await cluster.admin.find(record.path)).toBeUndefined();
+});
+
+test('a missing record and an unknown state are skipped, with the reason', async () => {
+  const paused = await addRecord(cluster.admin, { state: 'Paused' });
+  expect([...(await heartbeatOf({ name: 'absent' }).pass()), ...(await heartbeatOf(paused).pass())]).toEqual([
+    { outcome: 'skipped', detail: expect.stringContaining('v1beta1 InternalMemberCluster fleet-member-absent/absent') },
+    { outcome: 'skipped', detail: 'spec.state is "Paused", which is neither Join nor Leave' },
+  ]);
+  expect([...hub.writes(), ...member.requests]).toEqual([]);
+});
+
+test('a dry run says that it would beat, and stores nothing', async () => {
+  const record = await beating();
+  const [result] = await exportsAt(record, T1).run({ dryRun: true });
+  expect(result.detail).toBe(`would be updated: heartbeat at ${T1} for ${EXPORTS}`);
+  expect(await record.agents()).toEqual([beat(T0)]);
+});
+
+test.each(['MemberAgent', 'ServiceExportAgent'])('the agent type %s is an error that names it', async (type) => {
+  await expect(heartbeatOf(await beating(), { agentTypes: [type] }).run()).rejects.toThrow(type);
+  expect(hub.requests).toEqual([]);
+});
+
+describe('planning', () => {
+  test.each(VERSIONS)("on %s follows the record's own period", async (version) => {
+    const record = await addRecord(cluster.admin, { version, period: 1 });
+    expect(await heartbeatOf(record, { at: T0 }).tick()).toHaveLength(60);
+    await record.setSpec({ heartbeatPeriodSeconds: 10 });
+    expect(await heartbeatOf(record, { at: T0 }).tick()).toHaveLength(6);
+    expect(hub.requests.map(({ path }) => path)).toEqual([record.path, record.path]);
+  });
+
+  test.each([1, 600])('gives a leaving member with a period of %i s one pass, at once', async (period) => {
+    const record = await addRecord(cluster.admin, { state: 'Leave', period });
+    expect(await heartbeatOf(record, { at: '2026-01-01T00:00:59Z' }).tick()).toMatchObject([
+      { key: record.name, dueAt: '2026-01-01T00:00:00.000Z', expiresAt: '2026-01-01T00:02:00.000Z' },
+    ]);
+  });
+
+  test('gives no slots to a member with no record, or one that has left', async () => {
+    const record = await addRecord(cluster.admin, { state: 'Leave' });
+    await heartbeatOf(record).pass();
+    expect([...(await heartbeatOf(record).tick()), ...(await heartbeatOf({ name: 'absent' }).tick())]).toEqual([]);
+  });
+
+  test('reports a 403 without a retry or a failed pass for the alarm to count', async () => {
+    const heartbeat = heartbeatOf(await beating());
+    hub.on(/^GET/, refusal(403, 'Forbidden'));
+    expect(await heartbeat.tick()).toEqual([]);
+    expect(heartbeat.metrics).toEqual([{ name: 'Ticks', value: 1 }]);
+    const reason = expect.stringMatching(/403 Forbidden.*normal once a member has left/);
+    expect(heartbeat.logs).toMatchObject([{ level: 'warn', reason }]);
+    expect(await heartbeat.pass()).toMatchObject([{ outcome: 'failed', retryable: false, detail: reason }]);
+  });
+
+  test('is tried again when the hub fails', async () => {
+    hub.on(/^GET/, refusal(500));
+    expect(await heartbeatOf(await beating()).tick()).toMatchObject([{ kind: 'plan' }]);
+  });
+
+  test.each([
+    [60, 57, 63],
+    [600, 570, 630],
+    [0, 57, 63],
+    [undefined, 57, 63],
+  ])('1,000 gaps for a period of %s vary between %i and %i s', (heartbeatPeriodSeconds, least, most) => {
+    const period = periodOf({ spec: { heartbeatPeriodSeconds } });
+    const from = Date.parse(T0) / 1000;
+    const times = slotsBetween('fleet/m1', period, from, from + 1002 * period).map(({ dueAt }) => dueAt);
+    const gaps = times.slice(1, 1001).map((time, index) => time - times[index]);
+    expect(gaps).toHaveLength(1000);
+    expect(gaps.filter((gap) => gap < least || gap > most)).toEqual([]);
+    expect(new Set(gaps).size).toBeGreaterThan(3);
+  });
+});

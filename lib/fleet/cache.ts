@@ -122,21 +122,3 @@ export class Cache<T> {
 function outOfTime(key: string): DeadlineError {
   return new DeadlineError(`time ran out while reading ${key}`);
 }
-
-/** Computes once per key. A throw is remembered too, so that many readers of one broken file parse it once. */
-export function once<K extends object, V>(compute: (key: K) => V): (key: K) => V {
-  const outcomes = new WeakMap<K, { value: V } | { error: unknown }>();
-  return (key) => {
-    let outcome = outcomes.get(key);
-    if (!outcome) {
-      try {
-        outcome = { value: compute(key) };
-      } catch (error) {
-        outcome = { error };
-      }
-      outcomes.set(key, outcome);
-    }
-    if ('error' in outcome) throw outcome.error;
-    return outcome.value;
-  };
-}

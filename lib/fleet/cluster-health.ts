@@ -3,6 +3,7 @@ import type { Condition, WantedCondition } from '../kube/conditions.ts';
 import { type Finding, type Inquiry, judgeHealth, type Verdict } from '../kube/health.ts';
 import type { KubeObject } from '../kube/kinds.ts';
 import { unlessForbidden, type Witnesses } from '../kube/witnesses.ts';
+import { PASS_LIMIT_MS } from '../runtime/invocation.ts';
 import type { Report } from '../runtime/reconciler.ts';
 import { stateChange } from '../runtime/state-change.ts';
 import { sooner, until } from '../time.ts';
@@ -11,6 +12,7 @@ import type { Member } from './fleet.ts';
 
 /** Enough to publish an event and write the hub after a member has used all of its time. */
 const HUB_RESERVE_MS = 12_000;
+export const MEMBER_SECONDS = (PASS_LIMIT_MS - HUB_RESERVE_MS) / 1000;
 
 export const ISOLATED_MESSAGE = "no other member answers either, so the fault is probably in fleetbeat's own network";
 export const ISOLATED: Report = { outcome: 'skipped', detail: `ObserverIsolated: ${ISOLATED_MESSAGE}` };

@@ -1,9 +1,8 @@
+import { MEMBER_SECONDS } from './cluster-health.ts';
 import { didYouMean, type Problem } from './config-problems.ts';
 import type { Access, Config } from './config-schema.ts';
 import type { Path } from './document.ts';
 
-/** A record has 50 s, and the write needs some of it. */
-const MAX_CONFIRMATION_SECONDS = 45;
 const KUBECONFIG_SOURCES = ['file', 'secretsManager', 'ssm', 'hubSecret'] as const;
 
 /** The rules that involve more than one field. */
@@ -72,13 +71,14 @@ function* checkConfirmation({
   confirmGapSeconds,
   timeoutSeconds,
 }: Config['health']): Generator<Problem> {
-  // The extra probe is the round of witnesses.
-  const seconds = (confirmProbes + 1) * timeoutSeconds + (confirmProbes - 1) * confirmGapSeconds;
-  if (seconds <= MAX_CONFIRMATION_SECONDS) return;
+  // Witnesses are asked during the last gap, which lasts as long as they take.
+  const lastGap = Math.max(timeoutSeconds, confirmProbes > 1 ? confirmGapSeconds : 0);
+  const seconds = confirmProbes * timeoutSeconds + Math.max(0, confirmProbes - 2) * confirmGapSeconds + lastGap;
+  if (seconds <= MEMBER_SECONDS) return;
   yield {
     path: ['health'],
     message:
-      `confirming a change can take ${Math.ceil(seconds)} s, and a pass allows ${MAX_CONFIRMATION_SECONDS} s; ` +
+      `confirming a change can take ${Math.ceil(seconds)} s, and a pass allows ${MEMBER_SECONDS} s; ` +
       'lower confirmProbes, confirmGapSeconds or timeoutSeconds',
   };
 }

@@ -43,7 +43,7 @@ describe('forms that are accepted, by the parser and the JSON Schema alike', () 
     [MEMBER + mirror('from: prod, to: hub'), { mirrors: [{ to: ['hub'] }] }],
     [`discover: [argocd: ]\n${mirror('from: hub, to: [found-later]')}`, { mirrors: [{ to: ['found-later'] }] }],
     ['members: [{ name: hub, eks: { name: a } }]', { members: [{ name: 'hub' }] }],
-    ['health: { confirmProbes: 4, confirmGapSeconds: 5, timeoutSeconds: 6 }', { health: { confirmProbes: 4 } }],
+    ['health: { confirmProbes: 4, confirmGapSeconds: 6, timeoutSeconds: 5 }', { health: { confirmProbes: 4 } }],
     ['$schema: ./fleetbeat.schema.json', { members: [] }],
   ])('%j', (text, expected) => {
     expect({ ocm: undefined, ...parse(HUB + text) }).toMatchObject(expected);
@@ -120,7 +120,7 @@ describe('problems', () => {
     [MEMBER + mirror('from: hub, to: prod, labelSelector: '), 'labelSelector: has no value'],
     [`members: [{ name: hub, eks: { name: a } }]\n${mirror('from: hub, to: a')}`, 'could be the hub or the member'],
     [`${MEMBER}mirrors: [&m { name: m, resource: v1/pods, from: hub, to: prod }, *m]`, 'the name of mirrors[0]'],
-    ['health: { confirmProbes: 4, timeoutSeconds: 7 }', '2: health: confirming a change can take 50 s'],
+    ['health: { confirmProbes: 4, timeoutSeconds: 7 }', '2: health: confirming a change can take 45 s'],
     ['ocm:\nocm:', '3: has the same key twice'],
     ['ocm:\n\tclaims: true', '3: is indented with a tab'],
     ['---\nocm:', 'several YAML documents'],

@@ -1,9 +1,10 @@
 import { CredentialsError, DeadlineError, isRetryable, messageOf } from '../../errors.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import type { Endpoint } from '../../kube/endpoint.ts';
+import { oncePerKey } from '../../once.ts';
 import type { Eks, EksIdentity } from '../aws/eks.ts';
 import { readParameter, readSecret } from '../aws/stored-values.ts';
-import { Cache, once, type ReadOptions } from '../cache.ts';
+import { Cache, type ReadOptions } from '../cache.ts';
 import type { KubeconfigSource } from '../config-schema.ts';
 import type { Scope } from '../fleet.ts';
 import { Secret } from '../hub-kinds.ts';
@@ -36,7 +37,7 @@ export class CredentialStore {
   readonly #awsValues = new Cache<Buffer>({ keepSeconds: 900, freshEverySeconds: 60 });
   // Cluster API rewrites an EKS token about 5 minutes before it ends.
   readonly #hubSecrets = new Cache<HubSecret>({ keepSeconds: 240, freshEverySeconds: 60 });
-  readonly #derived = once((_: object) => new Map<string | undefined, Credential>());
+  readonly #derived = oncePerKey((_: object) => new Map<string | undefined, Credential>());
 
   /** `directory` is where relative paths start: the configuration's, if it is a file. */
   constructor(directory: string | undefined, eks: Eks, hub: (scope: Scope) => Cluster) {

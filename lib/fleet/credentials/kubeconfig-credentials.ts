@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import { CredentialsError } from '../../errors.ts';
-import { once } from '../cache.ts';
+import { oncePerKey } from '../../once.ts';
 import { FileError, resolvePath, WatchedFiles } from '../watched-file.ts';
 import { readArgoSecret } from './argocd-secret.ts';
 import { type Credential, type SavedCredential, toCredential } from './credential.ts';
@@ -36,7 +36,7 @@ function parseContent(bytes: Buffer, key: string | undefined): Kubeconfig | Save
 /** Turns kubeconfigs into credentials. The same Buffer is parsed once, and each of its contexts checked once. */
 export class KubeconfigCredentials {
   readonly #files = new WatchedFiles(MAX_KUBECONFIG_MEBIBYTES);
-  readonly #parsedByKey = once((_: Buffer) => new Map<string | undefined, Parsed>());
+  readonly #parsedByKey = oncePerKey((_: Buffer) => new Map<string | undefined, Parsed>());
 
   async fromFile(path: string, selection: Selection): Promise<Credential> {
     return this.fromBytes(this.#readFile(path), selection, { label: path, directory: dirname(path) });
@@ -82,7 +82,7 @@ export class KubeconfigCredentials {
     const byKey = this.#parsedByKey(bytes);
     let parsed = byKey.get(key);
     if (!parsed) {
-      const parse = once((source: Buffer) => parseContent(source, key));
+      const parse = oncePerKey((source: Buffer) => parseContent(source, key));
       parsed = { content: () => parse(bytes), contexts: new Map() };
       byKey.set(key, parsed);
     }

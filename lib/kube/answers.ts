@@ -40,7 +40,9 @@ export function objectOf<T extends KubeObject>(value: unknown, what: string): T 
 export function jsonPageOf<T extends KubeObject>(body: Buffer, kind: string, what: string): Page<T> {
   const { kind: listKind, items, metadata } = jsonOf(body, what);
   // A CRD may give its list any name, but then each item says what it is.
-  const isOurList = listKind === `${kind}List` || (Array.isArray(items) && items.at(0)?.kind === kind);
+  const isOurList = kind
+    ? listKind === `${kind}List` || (Array.isArray(items) && items.at(0)?.kind === kind)
+    : typeof listKind === 'string' && listKind !== 'Status';
   const token = isRecord(metadata) ? (metadata.continue ?? '') : undefined;
   if (!isOurList || typeof token !== 'string' || (items !== null && !Array.isArray(items))) {
     throw new BadAnswerError(`${what} is not a ${kind}List`);
@@ -66,11 +68,22 @@ export function refusalOf(answer: HttpAnswer, what: string, quote: ((text: strin
   const fields = causes.flatMap((cause: unknown) =>
     isRecord(cause) && typeof cause.field === 'string' ? [shortened(printable(cause.field), 200)] : [],
   );
+  fields.push(...undeclaredFields(status.message));
   const words =
     quote && typeof status.message === 'string' ? shortened(printable(quote(status.message)), 500) : listed(fields, 5);
   const fix = answer.status === 403 ? ' (`fleetbeat rbac` prints the rights that are needed)' : '';
   const message = `${what}: ${answer.status}${reason && ` ${reason}`}${words && `: ${words}`}${fix}`;
   return new ApiError(message, { code: answer.status, reason, fields });
+}
+
+/** Server-side apply names them only in its message. List items become "[]", since their keys are values. */
+function undeclaredFields(message: unknown): string[] {
+  const ending = ': field not declared in schema';
+  return (typeof message === 'string' ? message.split('\n', 100) : []).flatMap((line) => {
+    const start = line.indexOf(' .');
+    if (start < 0 || line.length > 2000 || !line.endsWith(ending)) return [];
+    return [printable(line.slice(start + 1, -ending.length).replace(/\[(?:"(?:[^"\\]|\\.)*"|[^\]"])*\]/g, '[]'))];
+  });
 }
 
 function statusObjectOf(body: Buffer): Record<string, unknown> {

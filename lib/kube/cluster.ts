@@ -80,6 +80,13 @@ export class Cluster {
     return { json, serverTime: headers.date ? new Date(headers.date) : undefined };
   }
 
+  /** Posts a question that the server answers and does not store, such as an access review. */
+  async review(path: string, question: object): Promise<Record<string, unknown>> {
+    const body = { contentType: JSON_TYPE, text: JSON.stringify(question) };
+    const answer = await this.#call('POST', path, {}, `answer ${path}`, { body });
+    return jsonOf(answer.body, this.#answerTo(path));
+  }
+
   /** Undefined on 404, which also is the answer when the kind is not served. */
   async get<T extends KubeObject>(kind: Kind<T>, key: ObjectKey): Promise<T | undefined> {
     const action = `get ${kind.plural} ${keyText(key)}`;
@@ -159,12 +166,14 @@ export class Cluster {
   async delete(
     kind: Kind<KubeObject>,
     { metadata }: KubeObject,
-    { onlyIfUnchanged = false }: { onlyIfUnchanged?: boolean } = {},
+    { onlyIfUnchanged = false, cascade = false }: { onlyIfUnchanged?: boolean; cascade?: boolean } = {},
   ): Promise<void> {
     const { path, name } = addressOf(kind, metadata);
     const preconditions = { uid: metadata.uid, ...(onlyIfUnchanged && { resourceVersion: metadata.resourceVersion }) };
+    // Left to their default, a few kinds such as Jobs orphan what they own.
+    const policy = cascade && { propagationPolicy: 'Background' };
     // When a delete has a body, the server reads dryRun from there and ignores the query.
-    const options = { preconditions, ...(this.#options.dryRun && { dryRun: ['All'] }) };
+    const options = { preconditions, ...policy, ...(this.#options.dryRun && { dryRun: ['All'] }) };
     const body = { contentType: JSON_TYPE, text: JSON.stringify(options) };
     try {
       await this.#call('DELETE', path, {}, `delete ${name}`, { body });
@@ -181,7 +190,7 @@ export class Cluster {
     contentType = JSON_TYPE,
     query: Query = {},
   ): Promise<T> {
-    const body = { contentType, text: JSON.stringify(content) };
+    const body = { contentType, text: yamlSafeJson(content) };
     return this.#objectOf(await this.#call(method, path, query, action, { body }), action);
   }
 
@@ -212,6 +221,12 @@ export class Cluster {
 interface MergePatch {
   metadata?: object;
   [field: string]: unknown;
+}
+
+/** The server reads an apply as YAML, which refuses some characters that JSON leaves bare, and folds others to a space. */
+function yamlSafeJson(content: object): string {
+  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return JSON.stringify(content).replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, escaped);
 }
 
 function typed({ apiVersion, kind }: Kind<KubeObject>, object: KubeObject): KubeObject {

@@ -36,6 +36,7 @@ export interface KubeObject {
 export interface Kind<T extends KubeObject> {
   /** "v1" or "group/version". */
   apiVersion: string;
+  /** "" is enough for listing a resource whose kind is not known. */
   kind: string;
   plural: string;
   /** Never set: it only ties the kind to its type. */

@@ -10,6 +10,7 @@ import { type HttpAnswer, type HttpRequest, send } from './http.ts';
 
 const MAX_RETRY_AFTER_SECONDS = 10;
 const MAX_THROTTLED_RETRIES = 3;
+const MAX_WARNINGS = 20;
 
 export interface SessionOptions {
   /** Names the cluster in errors. */
@@ -95,9 +96,16 @@ export class Session {
   }
 
   #warn(header: string, action: string): void {
-    if (this.#warnings.has(header)) return;
+    if (this.#warnings.has(header) || this.#warnings.size >= MAX_WARNINGS) return;
     this.#warnings.add(header);
-    const warning = this.#options.discreet ? undefined : shortened(printable(header), 500);
+    const words = this.#options.discreet ? prunedFields(header) : header;
+    const warning = words && shortened(printable(words), 500);
     this.#options.log.warn('the API server sent a warning', { cluster: this.#options.name, action, warning });
   }
+}
+
+/** The part of a Warning header that is sure to quote no value. */
+function prunedFields(header: string): string | undefined {
+  const warnings = header.match(/unknown field \\"[\w.[\]-]+\\"/g);
+  return warnings?.join(', ').replaceAll('\\', '');
 }

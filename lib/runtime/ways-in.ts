@@ -9,7 +9,7 @@ import { handleTick, type TickAnswer } from './plan.ts';
 import { sqsQueue as queue } from './queue.ts';
 import type { FunctionDefinition } from './reconciler.ts';
 import { handleRequest } from './request.ts';
-import type { Run } from './results.ts';
+import { type Run, withinAnswerLimit } from './results.ts';
 import { lambdaLog as log, lambdaMetric as metric } from './telemetry.ts';
 
 /** Work ends this long before Lambda's timeout, which leaves time to talk to the queue and to answer. */
@@ -38,7 +38,7 @@ export function fourWaysIn<Deps>(
       case 'batch':
         return handleBatch({ invocation, queue, bus }, input.records);
       case 'manual':
-        return runNow(invocation, input.request, queue);
+        return withinAnswerLimit(await runNow(invocation, input.request, queue));
       case 'bus':
         return handleRequest(invocation, queue, input.cluster);
     }

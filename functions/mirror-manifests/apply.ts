@@ -1,0 +1,95 @@
+import { createHmac } from 'node:crypto';
+import { hasCode } from '../../lib/kube/errors.ts';
+import type { Log } from '../../lib/log.ts';
+import { contentOf, type Item, type ManagedFields, RECEIPT_ANNOTATION } from './copy.ts';
+import { difference, type FieldSet, partIn } from './field-set.ts';
+import { canonical, digest, without } from './json.ts';
+import type { KindRules } from './kind-rules.ts';
+import type { Side } from './side.ts';
+import type { Fingerprint, Wanted, Writer } from './writer.ts';
+
+const FIELD_MANAGER = 'fleetbeat-mirror';
+/**
+ * No stored object has this version, so an apply that names it can only create. A POST would be as safe, but the
+ * fields that it sets would outlive their removal from a later apply.
+ */
+const ONLY_IF_ABSENT = { resourceVersion: '1' };
+const RECEIPT_FIELD: FieldSet = { 'f:metadata': { 'f:annotations': { [`f:${RECEIPT_ANNOTATION}`]: {} } } };
+
+/**
+ * Server-side apply. A copy is current when the fields that we manage on it equal the source's. Where the destination
+ * drops or rewrites one, they never do, so the copy gets a receipt: "this content was applied, and left us these
+ * fields". Whoever edits or removes a field takes it out of our set, which voids the receipt.
+ */
+export function applier({ cluster, writableKind }: Side, { secret }: KindRules, log: Log): Writer {
+  const unknownFields = new Set<string>();
+
+  /** Unlike a PUT, an apply does not prune fields that the destination's schema lacks: it fails, and names them. */
+  async function apply(copy: Item, stored: Item | undefined): Promise<Item> {
+    const guard = stored
+      ? { uid: stored.metadata.uid, resourceVersion: stored.metadata.resourceVersion }
+      : ONLY_IF_ABSENT;
+    const body = without(copy, unknownFields);
+    const { annotations = {}, ...rest } = body.metadata;
+    const metadata = { ...rest, ...guard, ...(Object.keys(annotations).length > 0 && { annotations }) };
+    try {
+      return await cluster.apply(await writableKind(), { ...body, metadata }, FIELD_MANAGER);
+    } catch (error) {
+      if (!hasCode(error, 500) || canonical(without(body, new Set(error.fields))) === canonical(body)) throw error;
+      for (const field of error.fields.filter((each) => !unknownFields.has(each))) {
+        unknownFields.add(field);
+        log.warn('the destination does not know a field, so the copies lack it', { cluster: cluster.name, field });
+      }
+      return apply(copy, stored);
+    }
+  }
+
+  /** Keyed by the source's uid, which the destination never sees. A Secret's version stands in for its values. */
+  function receiptFor({ uid = '', resourceVersion, copy }: Wanted, fields: string): string {
+    const content = secret ? resourceVersion : copy;
+    return createHmac('sha256', uid)
+      .update(canonical([content, fields]))
+      .digest('base64url');
+  }
+
+  /** A field that its earlier writers still manage would stay when the source drops it. */
+  async function takeSoleCharge(written: Item): Promise<Item> {
+    const ours = ourFields(written);
+    const managedFields = written.metadata.managedFields?.map((entry) =>
+      isOurs(entry) ? entry : { ...entry, fieldsV1: difference(entry.fieldsV1 ?? {}, ours) },
+    );
+    return cluster.patch(await writableKind(), written, { metadata: { managedFields } });
+  }
+
+  return {
+    fingerprint,
+    isCurrent: ({ content, receipt }, wanted) =>
+      content === digest(wanted.copy) || (receipt !== undefined && receipt.text === receiptFor(wanted, receipt.fields)),
+    write: ({ copy }, stored) => apply(copy, stored),
+
+    async settle(wanted, written, adopted) {
+      const latest = adopted ? await takeSoleCharge(written) : written;
+      const { copy } = wanted;
+      if (fingerprint(latest).content === digest(copy)) return;
+      const receipt = receiptFor(wanted, digest(ourFields(latest)));
+      const annotations = { ...copy.metadata.annotations, [RECEIPT_ANNOTATION]: receipt };
+      await apply({ ...copy, metadata: { ...copy.metadata, annotations } }, latest);
+    },
+  };
+}
+
+function isOurs({ manager, operation, subresource }: ManagedFields): boolean {
+  return manager === FIELD_MANAGER && operation === 'Apply' && !subresource;
+}
+
+function ourFields({ metadata }: Item): FieldSet {
+  return difference(metadata.managedFields?.find(isOurs)?.fieldsV1 ?? {}, RECEIPT_FIELD);
+}
+
+function fingerprint(stored: Item): Fingerprint {
+  const fields = ourFields(stored);
+  const identity = { 'f:name': {}, 'f:namespace': {} };
+  const managed = partIn(stored, { ...fields, 'f:metadata': { ...fields['f:metadata'], ...identity } }) as Item;
+  const text = stored.metadata.annotations?.[RECEIPT_ANNOTATION];
+  return { content: digest(contentOf(managed)), ...(text && { receipt: { text, fields: digest(fields) } }) };
+}

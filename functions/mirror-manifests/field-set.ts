@@ -1,0 +1,48 @@
+import { isRecord } from '../../lib/kube/answers.ts';
+import { canonical } from './json.ts';
+
+/**
+ * The `fieldsV1` of a managedFields entry. A step is "f:NAME" for a field, "k:KEYS" or "v:VALUE" for a list item, or
+ * "." for the parent itself. An empty set stands for the whole value.
+ */
+export interface FieldSet {
+  [step: string]: FieldSet;
+}
+
+/** The part of `value` that the set names. */
+export function partIn(value: unknown, set: FieldSet): unknown {
+  const steps = Object.entries(set);
+  if (steps.length === 0) return value;
+  if (Array.isArray(value)) {
+    const selectors = steps.map(([step, inner]) => ({ selects: selectorOf(step), inner }));
+    return value.flatMap((item: unknown) => {
+      const match = selectors.find(({ selects }) => selects(item));
+      return match ? [partIn(item, match.inner)] : [];
+    });
+  }
+  if (!isRecord(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).flatMap(([name, field]) => {
+      const inner = set[`f:${name}`];
+      return inner ? [[name, partIn(field, inner)]] : [];
+    }),
+  );
+}
+
+function selectorOf(step: string): (item: unknown) => boolean {
+  if (!/^[kv]:/.test(step)) return () => false;
+  const wanted: unknown = JSON.parse(step.slice(2));
+  if (step.startsWith('v:') || !isRecord(wanted)) return (item) => canonical(item) === canonical(wanted);
+  return (item) => isRecord(item) && Object.entries(wanted).every(([name, key]) => item[name] === key);
+}
+
+/** What is in `set` and not in `other`. */
+export function difference(set: FieldSet, other: FieldSet): FieldSet {
+  return Object.fromEntries(
+    Object.entries(set).flatMap(([step, inner]) => {
+      const shared = step === '.' ? {} : other[step];
+      const rest = shared ? difference(inner, shared) : inner;
+      return shared && Object.keys(rest).length === 0 ? [] : [[step, rest]];
+    }),
+  );
+}

@@ -1,0 +1,77 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pMap from 'p-map';
+import { expect, it } from 'vitest';
+import { withinAnswerLimit } from '../../lib/runtime/results.ts';
+import { type Bench, OURS, refusal } from './support.ts';
+
+export function largeSweeps({ host, hub, hostProxy, hubProxy, namespaced, sweep, pass, beyondLists }: Bench) {
+  async function filled(count: number, value = 'v') {
+    const mirror = await namespaced('v1/configmaps');
+    const create = (index: number) =>
+      host.admin.create(mirror.path, { metadata: { name: `c-${index + 1000}` }, data: { value } });
+    await pMap(Array(count).keys(), create, { concurrency: 8 });
+    return mirror;
+  }
+
+  it('lists every object in a dry run and a few in a real one, and prunes nothing from half a list', async () => {
+    const { path, config } = await filled(510);
+    expect(await sweep(config, { dryRun: true })).toHaveLength(511);
+    expect(await hub.admin.list(path)).toEqual([]);
+    const real = await sweep(config);
+    expect([real[0], real.length]).toEqual(['created 510 created; only the first 20 of each are listed', 21]);
+    expect(await sweep(config)).toEqual(['unchanged 510 unchanged']);
+    expect([hostProxy.requests.length, hubProxy.requests.length, beyondLists()]).toEqual([2, 2, []]);
+
+    await hub.admin.create(path, { metadata: { name: 'leftover', labels: OURS } });
+    hostProxy.on(/continue=/, refusal(500));
+    expect(await sweep(config)).toEqual([expect.stringMatching(/^failed .*500/)]);
+    expect(hubProxy.writes()).toEqual([]);
+  });
+
+  it('stops before its deadline and goes on in the next pass', async () => {
+    const { path, config } = await filled(80);
+    hubProxy.on(/^PATCH/, () => sleep(300));
+    expect(await sweep(config, { dryRun: true, limitMs: 2000 })).toHaveLength(81);
+    expect((await pass(config, 2000)).at(-1)).toMatchObject({ outcome: 'deferred', afterSeconds: 0 });
+    const done = (await hub.admin.list(path)).length;
+    expect(done).toBeGreaterThan(0);
+    expect(done).toBeLessThan(80);
+    hubProxy.reset();
+    expect((await pass(config)).map(({ outcome }) => outcome)).not.toContain('deferred');
+    expect(await hub.admin.list(path)).toHaveLength(80);
+  });
+
+  it('reaches the last object although those before it hang', async () => {
+    const { path, config } = await filled(9);
+    hubProxy.on(/^PATCH .*c-100[0-7]/, 'hang');
+    for (let passes = 0; passes < 10 && (await hub.admin.list(path)).length === 0; passes++) await pass(config, 700);
+    expect(await hub.admin.list(path)).toMatchObject([{ metadata: { name: 'c-1008' } }]);
+  });
+
+  it('does the rest when one object fails, and asks for a retry', async () => {
+    const { path, config } = await filled(3);
+    hubProxy.on(`PATCH ${path}/c-1000`, refusal(500));
+    expect((await pass(config))[0]).toEqual({ outcome: 'failed', retryable: true, detail: '2 created, 1 failed' });
+  });
+
+  it('reads large objects again in place of holding them all', async () => {
+    const { config } = await filled(4, 'x'.repeat(900_000));
+    expect((await sweep(config))[0]).toBe('created 4 created');
+    expect(hostProxy.requests.filter(({ query }) => query.has('fieldSelector'))).toHaveLength(2);
+  });
+
+  it('cuts an answer to Lambda’s limit, and keeps the summary of every key', () => {
+    const results = ['a', 'b', 'c'].flatMap((key) =>
+      Array.from({ length: 10_000 }, (_, index) => ({
+        reconciler: 'mirror',
+        key,
+        outcome: 'created' as const,
+        detail: index === 0 ? 'summary' : 'é'.repeat(100),
+      })),
+    );
+    const answer = withinAnswerLimit({ function: 'mirror-manifests', dryRun: true, results });
+    expect(Buffer.byteLength(JSON.stringify(answer))).toBeLessThan(6_000_000);
+    expect(answer.results.filter(({ detail }) => detail === 'summary')).toHaveLength(3);
+    expect(answer.results.at(-1)?.detail).toContain(`${30_001 - answer.results.length} more results`);
+  });
+}

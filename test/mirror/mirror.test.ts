@@ -1,0 +1,18 @@
+import { describe } from 'vitest';
+import { badInput } from './bad-input.ts';
+import { convergence } from './convergence.ts';
+import { kubean } from './kubean.ts';
+import { largeSweeps } from './large-sweeps.ts';
+import { otherKinds } from './other-kinds.ts';
+import { ownership } from './ownership.ts';
+import { useMirrorBench } from './support.ts';
+
+// One file, so that all suites share two API servers.
+const bench = useMirrorBench();
+
+describe("Kubean's Manifests", () => kubean(bench));
+describe('other kinds', () => otherKinds(bench));
+describe('ownership and pruning', () => ownership(bench));
+describe('bad input', () => badInput(bench));
+describe('any history', () => convergence(bench));
+describe('large sweeps', () => largeSweeps(bench));

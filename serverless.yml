@@ -19,7 +19,7 @@ provider:
   versionFunctions: false
   environment:
     FLEETBEAT_CONFIG: ${self:custom.stack.configLocation}
-    FLEETBEAT_EVENT_BUS: { Ref: Bus }
+    FLEETBEAT_EVENT_BUS: { Fn::GetAtt: [Bus, Name] }
     POWERTOOLS_METRICS_NAMESPACE: ${self:custom.stack.metrics.namespace}
     POWERTOOLS_SERVICE_NAME: ${self:custom.stack.metrics.service}
 
@@ -45,7 +45,7 @@ functions:
           functionResponseType: ReportBatchItemFailures
           maximumConcurrency: ${self:custom.stack.concurrency}
       - eventBridge:
-          eventBus: { Ref: Bus }
+          eventBus: { Fn::GetAtt: [Bus, Name] }
           pattern: { source: [fleetbeat.request], detail-type: [Reconcile], detail: { function: [report-status] } }
 
   check-clusters:
@@ -64,7 +64,7 @@ functions:
           functionResponseType: ReportBatchItemFailures
           maximumConcurrency: ${self:custom.stack.concurrency}
       - eventBridge:
-          eventBus: { Ref: Bus }
+          eventBus: { Fn::GetAtt: [Bus, Name] }
           pattern: { source: [fleetbeat.request], detail-type: [Reconcile], detail: { function: [check-clusters] } }
 
   mirror-manifests:
@@ -83,7 +83,7 @@ functions:
           functionResponseType: ReportBatchItemFailures
           maximumConcurrency: ${self:custom.stack.concurrency}
       - eventBridge:
-          eventBus: { Ref: Bus }
+          eventBus: { Fn::GetAtt: [Bus, Name] }
           pattern: { source: [fleetbeat.request], detail-type: [Reconcile], detail: { function: [mirror-manifests] } }
 
   heartbeat:
@@ -102,7 +102,7 @@ functions:
           functionResponseType: ReportBatchItemFailures
           maximumConcurrency: ${self:custom.stack.concurrency}
       - eventBridge:
-          eventBus: { Ref: Bus }
+          eventBus: { Fn::GetAtt: [Bus, Name] }
           pattern: { source: [fleetbeat.request], detail-type: [Reconcile], detail: { function: [heartbeat] } }
 
 resources: ${self:custom.stack.resources}

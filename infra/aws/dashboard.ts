@@ -2,7 +2,7 @@ import type { Config } from '../../lib/fleet/config-schema.ts';
 import type { MetricName } from '../../lib/metrics.ts';
 import { deadLetterCounts, lambdaMetrics, ownMetric, queueAges, type Series } from './metric-names.ts';
 import { deployedName, FUNCTION_NAMES, METRICS_NAMESPACE, stackName } from './names.ts';
-import { placeholder, REGION, type Resources, sub } from './template.ts';
+import { ownArn, REGION, type Resources, sub } from './template.ts';
 
 const FULL_WIDTH = 24;
 
@@ -22,7 +22,7 @@ function graph(title: string, stat: string, metrics: unknown[][]): object {
 const lines = (series: Series[]): string[][] =>
   series.map(({ namespace, name, dimension }) => [namespace, name, ...dimension]);
 
-export function dashboardResources(stage: string, config: Config, alarmIds: string[]): Resources {
+export function dashboardResources(stage: string, config: Config, alarmNames: string[]): Resources {
   const own = (...names: MetricName[]): string[][] => lines(names.map((name) => ownMetric(stage, name)));
   const perCluster = `SEARCH('{${METRICS_NAMESPACE},service,cluster} service="${stackName(stage)}" MetricName="ClusterUnhealthy"', 'Maximum', 60)`;
   const logGroups = FUNCTION_NAMES.map((name) => `SOURCE '/aws/lambda/${deployedName(stage, name)}'`);
@@ -38,7 +38,7 @@ export function dashboardResources(stage: string, config: Config, alarmIds: stri
       type: 'alarm',
       width: FULL_WIDTH,
       height: 3,
-      properties: { title: 'Alarms', alarms: alarmIds.map((id) => placeholder(`${id}.Arn`)) },
+      properties: { title: 'Alarms', alarms: alarmNames.map((name) => ownArn('cloudwatch', `alarm:${name}`)) },
     },
     graph('Share of health verdicts that are unhealthy', 'Average', own('ClusterUnhealthy')),
     graph('Passes', 'Sum', own('Ticks', 'Passes', 'PassesFailed', 'MessagesExpired', 'DeadLetters')),

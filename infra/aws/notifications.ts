@@ -1,6 +1,6 @@
 import type { AwsSettings } from '../../lib/fleet/aws-settings-schema.ts';
 import { stackName } from './names.ts';
-import { ownArn, type Resources, ref, sub } from './template.ts';
+import { attribute, ownArn, type Resources, ref, sub } from './template.ts';
 
 // EventBridge does not escape what it puts in a template, so `message`, which is free text, has to stay out.
 const SENTENCE_FIELDS = ['cluster', 'from', 'to', 'reason', 'reconciler'];
@@ -44,7 +44,7 @@ export function notificationResources(stage: string, { alarmEmail }: AwsSettings
       Type: 'AWS::Events::Rule',
       Properties: {
         Name: `${name}-state-changes`,
-        EventBusName: ref('Bus'),
+        EventBusName: attribute('Bus', 'Name'),
         EventPattern: { source: ['fleetbeat'], 'detail-type': ['Cluster State Changed'] },
         Targets: [
           {

@@ -10,7 +10,7 @@ import { FUNCTION_NAMES, logicalId } from './names.ts';
 import { notificationResources } from './notifications.ts';
 import { roleResources } from './roles.ts';
 import { type FunctionSettings, functionSettings } from './settings.ts';
-import { arnOf, type Resource, type Resources, ref } from './template.ts';
+import { arnOf, attribute, type Resource, type Resources, ref } from './template.ts';
 
 /** `custom.stack` in serverless.yml. */
 interface Stack extends FunctionSettings {
@@ -27,6 +27,7 @@ export function describeStack(stage: string, source: string, { config, text }: D
   const inSsm = parameter ? `ssm:${parameter}` : source.startsWith('ssm:') ? source : undefined;
   const location = inSsm ?? `dist/stages/${stage}/fleetbeat.yaml`;
   const alarms = alarmResources(stage, config);
+  const alarmNames = Object.values(alarms).map(({ Properties }) => String(Properties.AlarmName));
   const roleIds = FUNCTION_NAMES.map((name) => logicalId(name, 'Role'));
   return {
     ...functionSettings(stage, config.aws, location),
@@ -37,11 +38,11 @@ export function describeStack(stage: string, source: string, { config, text }: D
         ...roleResources(stage, config, location),
         ...notificationResources(stage, config.aws),
         ...alarms,
-        ...dashboardResources(stage, config, Object.keys(alarms)),
+        ...dashboardResources(stage, config, alarmNames),
         ...(parameter && { Configuration: parameterResource(parameter, text) }),
       },
       Outputs: {
-        EventBusName: { Value: ref('Bus') },
+        EventBusName: { Value: attribute('Bus', 'Name') },
         AlarmTopicArn: { Value: ref('AlarmTopic') },
         ...Object.fromEntries(roleIds.map((id) => [`${id}Arn`, { Value: arnOf(id) }])),
       },

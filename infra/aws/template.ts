@@ -10,11 +10,11 @@ export const attribute = (id: string, name: string): object => ({ 'Fn::GetAtt': 
 export const arnOf = (id: string): object => attribute(id, 'Arn');
 
 /** CloudFormation's own placeholder syntax, for use in `sub`. */
-export const placeholder = (name: string): string => `\${${name}}`;
+const placeholder = (name: string): string => `\${${name}}`;
 export const sub = (text: string): object | string => (text.includes('${') ? { 'Fn::Sub': text } : text);
 
 export const REGION = placeholder('AWS::Region');
-export const ACCOUNT = placeholder('AWS::AccountId');
+const ACCOUNT = placeholder('AWS::AccountId');
 
 /** The ARN of something in the stack's account. */
 export function ownArn(service: string, resource: string, region: string = REGION): string {

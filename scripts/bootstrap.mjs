@@ -22,6 +22,7 @@ const TASKS = {
   test: { run: ['node_modules/vitest/vitest.mjs', 'run'], tools: [provideKubernetes, providePython] },
   build: { run: BUILD },
   package: { run: ['scripts/package.mjs'] },
+  'check-install': { run: ['scripts/check-install.ts'], tools: [provideKubernetes] },
   lint: { run: ['node_modules/@biomejs/biome/bin/biome', 'check', '--error-on-warnings'] },
   typecheck: { run: ['node_modules/typescript/bin/tsc'] },
 };

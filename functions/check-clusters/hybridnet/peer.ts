@@ -1,9 +1,9 @@
 import { CredentialsError } from '../../../lib/errors.ts';
-import type { FleetPass } from '../../../lib/fleet/context.ts';
 import { checkServer, type Labelled } from '../../../lib/fleet/credentials/addresses.ts';
 import type { Credential } from '../../../lib/fleet/credentials/credential.ts';
 import { checkExpiry } from '../../../lib/fleet/credentials/expiry.ts';
 import { checkCertificates, checkKeyPair } from '../../../lib/fleet/credentials/pem.ts';
+import type { Scope } from '../../../lib/fleet/fleet.ts';
 import { Cluster } from '../../../lib/kube/cluster.ts';
 import { ApiError, BadAnswerError, NoAnswerError } from '../../../lib/kube/errors.ts';
 import { Namespace } from '../../../lib/kube/kinds.ts';
@@ -25,7 +25,7 @@ export interface Peer {
  */
 export function connectPeer(
   { metadata: { name }, spec = {} }: RemoteCluster,
-  { signal, log, dryRun }: FleetPass,
+  { signal, log, dryRun }: Scope,
   mostSeconds = MAX_TIMEOUT_SECONDS,
 ): Peer | { unusable: string } {
   let credential: Credential;

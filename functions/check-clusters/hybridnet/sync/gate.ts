@@ -1,11 +1,9 @@
 import type { FleetPass } from '../../../../lib/fleet/context.ts';
 import type { Cluster } from '../../../../lib/kube/cluster.ts';
-import type { KubeObject, ObjectMeta } from '../../../../lib/kube/kinds.ts';
 import type { Report } from '../../../../lib/runtime/reconciler.ts';
-import { isMirrorOf, RemoteCluster } from '../kinds.ts';
+import { RemoteCluster } from '../kinds.ts';
 import { connectPeer, isServersFault, readUuid } from '../peer.ts';
 import { listRemoteClusters, NO_REMOTE_CLUSTER, rivalFor } from '../remote-clusters.ts';
-import type { MirrorSet } from './mirror-set.ts';
 
 /** A peer that may be synced. */
 export interface Source {
@@ -49,19 +47,4 @@ export async function closedSince(source: Source, context: FleetPass): Promise<R
   const now = await openGate(source.name, context);
   if ('outcome' in now) return now;
   return now.uid === source.uid && now.uuid === source.uuid ? undefined : closed('the cluster was replaced meanwhile');
-}
-
-interface Ownership extends Pick<MirrorSet<KubeObject>, 'label' | 'isOwn' | 'stamped'> {
-  /** Adds what makes a mirror this peer's own. */
-  marked(metadata: ObjectMeta): ObjectMeta;
-}
-
-export function ownership({ name, uid }: Source, clusterLabel: string): Ownership {
-  const ownerReferences = [{ apiVersion: RemoteCluster.apiVersion, kind: RemoteCluster.kind, name, uid }];
-  return {
-    label: { key: clusterLabel, value: name },
-    isOwn: (mirror) => isMirrorOf(name, clusterLabel, mirror),
-    stamped: true,
-    marked: (metadata) => ({ ...metadata, labels: { ...metadata.labels, [clusterLabel]: name }, ownerReferences }),
-  };
 }

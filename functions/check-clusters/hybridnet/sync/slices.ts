@@ -1,9 +1,10 @@
 import { keyText } from '../../../../lib/kube/kinds.ts';
 import { bytewise } from '../../../../lib/text.ts';
 import { EndpointSlice, LABELS, RemoteEndpointSlice } from '../kinds.ts';
-import { ownership, type Source } from './gate.ts';
+import type { Source } from './gate.ts';
 import { globalServices, IMPORTED, toRemoteEndpoint } from './global-services.ts';
 import type { MirrorSet, Unfit } from './mirror-set.ts';
+import { ownership } from './ownership.ts';
 
 const SERVICE_NAME = 'kubernetes.io/service-name';
 

@@ -2,8 +2,9 @@ import type { FleetPass } from '../../../../lib/fleet/context.ts';
 import { parseAddress } from '../addresses.ts';
 import { type AddressRange, isMirrorOf, LABELS, Network, RemoteSubnet, Subnet } from '../kinds.ts';
 import { parseRange } from '../ranges.ts';
-import { ownership, type Source } from './gate.ts';
+import type { Source } from './gate.ts';
 import type { Change, MirrorSet, Unfit } from './mirror-set.ts';
+import { ownership } from './ownership.ts';
 
 export function remoteSubnets(source: Source): MirrorSet<RemoteSubnet> {
   const { marked, ...owned } = ownership(source, LABELS.cluster);

@@ -1,7 +1,8 @@
 import { canonicalAddress, isMac, parseAddress } from '../addresses.ts';
 import { IPInstance, LABELS, NodeInfo, RemoteVtep } from '../kinds.ts';
-import { ownership, type Source } from './gate.ts';
+import type { Source } from './gate.ts';
 import type { MirrorSet, Unfit } from './mirror-set.ts';
+import { ownership } from './ownership.ts';
 
 type AddressesByNode = Map<string, string[]>;
 

@@ -1,0 +1,404 @@
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { checkClusters } from '../../functions/check-clusters/function.ts';
+import { CHECKS } from '../../functions/check-clusters/hybridnet/checks/index.ts';
+import { addHybridnet, addSubnet, HYBRIDNET, peerSpec, uuidOf } from '../../infra/local/clusters/hybridnet-objects.ts';
+import { createAuthority } from '../../infra/local/clusters/pki.ts';
+import { runFunction } from '../support/passes.ts';
+import { EAST, NOW, ownedBy, usePeering } from './peering.ts';
+
+const { hub, member, hubProxy, memberProxy, spec, configure, check, run, statusOf, setStatus } = usePeering();
+
+const CLOSED_PORT = 'https://127.0.0.1:1';
+const FINALIZER = 'multicluster.alibaba.com/manager-runtime-registered';
+const LATER = '2026-01-01T00:01:00Z';
+
+const setSpec = (changes: object) => hub.admin.patch(EAST, { spec: changes });
+const setNetwork = ({ admin }: typeof hub, changes: object) =>
+  admin.patch(`${HYBRIDNET.Network}/ov`, { spec: changes });
+const warnings = async () => (await hub.admin.list('/api/v1/namespaces/default/events')).map(({ reason }) => reason);
+const probes = () => memberProxy.requests.filter(({ path }) => path === '/healthz').length;
+const passed = (type: string, reason = 'CheckPass', lastTransitionTime = NOW) => ({
+  type,
+  status: 'True',
+  reason,
+  message: '',
+  observedGeneration: 1,
+  lastTransitionTime,
+});
+
+/** The message of each False condition after a pass. */
+async function failures() {
+  await check();
+  const { conditions = [] } = await statusOf();
+  return Object.fromEntries(conditions.filter(({ status }) => status === 'False').map((c) => [c.type, c.message]));
+}
+
+async function addReadyPeer(name: string, peer: object) {
+  await addHybridnet(hub.admin, 'RemoteCluster', name, peer);
+  await setStatus({ state: 'Ready', uuid: `uuid-of-${name}` }, name);
+}
+
+describe('the checks', () => {
+  test('one that fails makes the cluster NotReady, and only its condition moves when it passes', async () => {
+    await setNetwork(member, { netID: 5 });
+    const first = await check();
+    const message = 'overlay netID is 4 on the hub and 5 on the member';
+    const conditions = [
+      passed('DaemonRegistered', 'Registered'),
+      passed('CheckerExecuted', 'CheckerRunSucceed'),
+      passed('HealthProbe'),
+      passed('BidirectionalConnection'),
+      { ...passed('OverlayNetIDMatch'), status: 'False', reason: 'CheckFail', message },
+      passed('SubnetNonCross'),
+    ];
+    const uuid = await uuidOf(member);
+    expect(await statusOf()).toEqual({ uuid, state: 'NotReady', conditions });
+    expect(first.reports).toEqual([{ outcome: 'updated', detail: `NotReady: OverlayNetIDMatch: ${message}` }]);
+    expect(first.changes).toMatchObject([
+      { cluster: 'east', reconciler: 'hybridnet', from: 'Unknown', to: 'NotReady' },
+    ]);
+    expect(first.metrics.filter(({ name }) => name === 'RemoteClusterCheckDuration')).toHaveLength(3);
+    expect(memberProxy.requests.filter((r) => r.clientName !== 'hybridnet' || r.headers.authorization)).toEqual([]);
+
+    hubProxy.reset();
+    expect(await check({ now: '2026-01-01T00:00:30Z' })).toMatchObject({
+      reports: [{ outcome: 'unchanged' }],
+      changes: [],
+    });
+    expect(hubProxy.writes()).toEqual([]);
+
+    await setNetwork(member, { netID: 4 });
+    const { reports } = await check({ now: LATER });
+    expect(reports).toMatchObject([{ starts: { reconciler: 'hybridnet-sync', key: 'east' } }]);
+    const healed = conditions.with(4, passed('OverlayNetIDMatch', 'CheckPass', LATER));
+    expect(await statusOf()).toEqual({ uuid, state: 'Ready', conditions: healed });
+    expect(memberProxy.writes()).toEqual([]);
+  });
+
+  const v4 = (cidr: string, more = {}) => ({ version: '4', cidr, ...more });
+  const v6 = (cidr: string, more = {}) => ({ version: '6', cidr, ...more });
+  test.each([
+    [v4('10.0.0.0/16'), v4('10.0.5.0/24'), true],
+    [v4('10.0.0.0/24', { end: '10.0.0.100' }), v4('10.0.0.0/24', { start: '10.0.0.101' }), false],
+    [v4('10.0.0.0/24', { end: '10.0.0.100' }), v4('10.0.0.0/24', { start: '10.0.0.100' }), true],
+    [
+      v4('10.0.0.0/24', { end: '10.0.0.101', excludeIPs: ['10.0.0.100'] }),
+      v4('10.0.0.0/24', { start: '10.0.0.100', excludeIPs: ['10.0.0.101'] }),
+      false,
+    ],
+    [v4('10.0.0.0/24'), v4('10.0.0.0/23', { start: '10.0.0.255' }), false],
+    [v6('fd00::/120'), v6('fd00::/112', { start: 'fd00::ff' }), true],
+    [v6('fd00::/48'), v6('fd00:0:0:1::/64'), true],
+  ])('%j and %j overlap: %s', async (a, b, overlaps) => {
+    await addHybridnet(hub.admin, 'Subnet', 'a', { network: 'ov', range: a });
+    await addHybridnet(member.admin, 'Subnet', 'b', { network: 'ov', range: b });
+    const SubnetNonCross = "the member's Subnet b overlaps the hub's Subnet a";
+    expect(await failures()).toEqual(overlaps ? { SubnetNonCross } : {});
+    expect((await statusOf()).state).toBe(overlaps ? 'NotReady' : 'Ready');
+  });
+
+  test("another peer's mirror counts as taken, even while it is deleted, and its own do not", async () => {
+    const range = v4('10.2.0.0/24');
+    await addSubnet(member.admin, 'pods', range.cidr);
+    await addHybridnet(hub.admin, 'RemoteSubnet', 'east.old', { range }, ownedBy('east'));
+    expect(await failures()).toEqual({});
+    await addHybridnet(
+      hub.admin,
+      'RemoteSubnet',
+      'west.pods',
+      { range },
+      { ...ownedBy('west'), finalizers: ['a.b/c'] },
+    );
+    await hub.admin.delete(`${HYBRIDNET.RemoteSubnet}/west.pods`);
+    expect(await failures()).toEqual({ SubnetNonCross: expect.stringContaining('RemoteSubnet west.pods') });
+  });
+
+  test('every check runs, and each gives its own cause', async () => {
+    await addSubnet(member.admin, 'typo', '10.2/16');
+    await setNetwork(member, { netID: null });
+    await member.admin.delete(HYBRIDNET.RemoteCluster);
+    memberProxy.on('/healthz', { status: 200, body: 'ok\n' });
+    expect(await failures()).toEqual({
+      HealthProbe: '/healthz answered 200, but not "ok"',
+      BidirectionalConnection: expect.stringContaining('no RemoteCluster on the member'),
+      OverlayNetIDMatch: 'overlay Network ov on the member has no netID',
+      SubnetNonCross: "the member's Subnet typo has a malformed CIDR in spec.range.cidr",
+    });
+  });
+
+  test('the first overlay Network by name decides, 0 is a netID, and "OK" is ok', async () => {
+    memberProxy.on('/healthz', { status: 200, body: 'OK' });
+    await setNetwork(hub, { netID: 0 });
+    await addHybridnet(member.admin, 'Network', 'a-underlay', { netID: 7 });
+    await addHybridnet(member.admin, 'Network', 'b', { type: 'Overlay', netID: 0 });
+    expect(await failures()).toEqual({});
+    await setNetwork(hub, { type: null });
+    expect(await failures()).toEqual({ OverlayNetIDMatch: 'the hub has no overlay Network' });
+  });
+
+  test('a refused request fails only the check that needed it, and the answer is not quoted', async () => {
+    memberProxy.on(HYBRIDNET.Subnet, { status: 500, body: { message: 'words of the member' } });
+    expect(await failures()).toEqual({ SubnetNonCross: 'east refused to list subnets: 500' });
+  });
+
+  test('a check added to the list gets a condition, and one that breaks fails CheckerExecuted', async () => {
+    CHECKS.push({ type: 'Extra', run: async () => JSON.parse(spec.keyData ?? '') });
+    onTestFinished(() => void CHECKS.pop());
+    const cause = 'the Extra check broke (SyntaxError)';
+    expect(await failures()).toEqual({ CheckerExecuted: cause, Extra: cause });
+    expect((await statusOf()).state).toBe('NotReady');
+  });
+
+  test('two clusters peered both ways both reach Ready from no status', async () => {
+    await member.admin.delete(HYBRIDNET.RemoteCluster);
+    await addHybridnet(member.admin, 'RemoteCluster', 'west', await peerSpec(hub));
+    await addSubnet(hub.admin, 'pods', '10.1.0.0/16');
+    await addSubnet(member.admin, 'pods', '10.2.0.0/16');
+    const otherSide = configure('other-side', { hub: { kubeconfig: { file: member.kubeconfig } } });
+    for (let round = 0; round < 3; round++) await Promise.all([run(), runFunction(checkClusters, otherSide)]);
+    expect(await statusOf()).toMatchObject({ state: 'Ready', uuid: await uuidOf(member) });
+    expect(await member.admin.list(HYBRIDNET.RemoteCluster)).toMatchObject([{ status: { state: 'Ready' } }]);
+    expect(await hub.admin.list(HYBRIDNET.RemoteSubnet)).toMatchObject([{ metadata: { name: 'east.pods' } }]);
+    expect(await member.admin.list(HYBRIDNET.RemoteSubnet)).toMatchObject([{ metadata: { name: 'west.pods' } }]);
+  });
+});
+
+describe('Offline', () => {
+  test.each([
+    [{ apiEndpoint: '' }, 'spec.apiEndpoint is empty'],
+    [{ apiEndpoint: 'http://127.0.0.1:1' }, 'spec.apiEndpoint is an http:// address'],
+    [{ apiEndpoint: 'https://[' }, 'spec.apiEndpoint is not an https:// address'],
+    [{ apiEndpoint: 'https://me:hunter2@127.0.0.1:1' }, 'spec.apiEndpoint holds a user, password or query'],
+    [{ apiEndpoint: 'me:hunter2@127.0.0.1:1' }, 'spec.apiEndpoint holds a user, password or query'],
+    [{ caData: btoa('hunter2') }, 'spec.caData is not a PEM certificate'],
+    [{ certData: btoa('hunter2') }, 'spec.certData is not a PEM certificate'],
+    [{ keyData: btoa('hunter2') }, 'spec.keyData is not a PEM private key'],
+    [{ keyData: null }, 'spec.certData has no client key'],
+    [{ certData: null }, 'spec.keyData has no client certificate'],
+  ])('a spec with %j is unusable, and costs only itself', async (changes, cause) => {
+    await addReadyPeer('bad', { ...spec, ...changes });
+    const output = await run();
+    expect(await statusOf('bad')).toEqual({
+      state: 'Offline',
+      conditions: [
+        { ...passed('DaemonRegistered', 'NotFound'), status: 'False', message: expect.stringContaining(cause) },
+      ],
+    });
+    expect((await statusOf()).state).toBe('Ready');
+    expect(await warnings()).toEqual(['InvalidRestConfig']);
+    expect(JSON.stringify([output, hubProxy.requests])).not.toMatch(/hunter2|aHVudGVyMg|PRIVATE KEY|LS0tLS1CRUdJT/);
+  });
+
+  test("it removes our other conditions, keeps other writers', and warns once", async () => {
+    const foreign = passed('Audited');
+    await setStatus({ conditions: [foreign] });
+    await check();
+    await setSpec({ apiEndpoint: '' });
+    expect((await check()).changes).toMatchObject([{ from: 'Ready', to: 'Offline', reason: 'InvalidRestConfig' }]);
+    const again = await check();
+    expect(again.reports).toMatchObject([{ outcome: 'unchanged' }]);
+    expect(again.metrics).toMatchObject([{ name: 'ClusterUnhealthy', value: 1 }]);
+    expect((await statusOf()).conditions).toMatchObject([foreign, { type: 'DaemonRegistered', observedGeneration: 2 }]);
+    expect(await warnings()).toEqual(['InvalidRestConfig']);
+  });
+
+  test('a bare host and port means https, and a timeout of any size is waited for', async () => {
+    await setSpec({ apiEndpoint: memberProxy.url.replace('https://', ''), timeout: 2 ** 31 - 1 });
+    const { results } = await run();
+    expect(results.map(({ outcome }) => outcome)).toEqual(['updated', 'unchanged', 'unchanged']);
+    expect((await statusOf()).state).toBe('Ready');
+  });
+
+  test.each([
+    [{ apiEndpoint: CLOSED_PORT }, 'connection refused'],
+    [{ caData: null }, 'does not verify'],
+  ])('a member whose UUID was never read is Offline: %j', async (changes, cause) => {
+    await setSpec(changes);
+    expect(await failures()).toEqual({ DaemonRegistered: expect.stringContaining(cause) });
+    expect(await warnings()).toEqual(['GetUUIDFail']);
+  });
+
+  test('a redirect is not followed', async () => {
+    memberProxy.on(/kube-system/, { status: 302, headers: { location: `${memberProxy.url}/elsewhere` } });
+    expect(await failures()).toEqual({ DaemonRegistered: expect.stringContaining('302') });
+    expect(memberProxy.requests).toHaveLength(1);
+  });
+
+  test('the hub cannot be its own peer', async () => {
+    await setSpec(await peerSpec(hub));
+    expect(await failures()).toEqual({ DaemonRegistered: expect.stringContaining('the hub itself') });
+    expect(await warnings()).toEqual(['UUIDConflict']);
+  });
+
+  test('a UUID stays with its holder, and of two holders with the older', async () => {
+    const uuid = await uuidOf(member);
+    await addHybridnet(hub.admin, 'RemoteCluster', 'twin', spec);
+    await setStatus({ uuid }, 'twin');
+    expect(await failures()).toEqual({ DaemonRegistered: expect.stringContaining('RemoteCluster twin') });
+
+    await setStatus({ uuid });
+    expect(await failures()).toEqual({});
+    await check({ key: 'twin' });
+    expect(await statusOf('twin')).toEqual({ state: 'Offline', conditions: [expect.anything()] });
+  });
+
+  test('a new UUID replaces the stored one', async () => {
+    await setStatus({ uuid: 'of-the-cluster-before' });
+    await check();
+    expect((await statusOf()).uuid).toBe(await uuidOf(member));
+  });
+});
+
+describe('a state that can be trusted', () => {
+  test('a failure or a recovery that does not last changes nothing', async () => {
+    await check();
+    memberProxy.on('/healthz', { status: 500 }, { times: 2 });
+    expect(await failures()).toEqual({});
+    memberProxy.on('/healthz', { status: 500 });
+    expect(await failures()).toEqual({ HealthProbe: '/healthz answered 500' });
+    memberProxy.on('/healthz', { status: 200, body: 'ok' }, { times: 2 });
+    expect(await failures()).toEqual({ HealthProbe: '/healthz answered 500' });
+  });
+
+  test('three rounds against a hanging peer fit in the pass, and it keeps its UUID', async () => {
+    await setSpec({ timeout: 10 });
+    await check();
+    memberProxy.reset();
+    memberProxy.on(/./, 'hang');
+    const config = configure('impatient', { health: { confirmGapSeconds: 0, timeoutSeconds: 1 } });
+    const { changes } = await check({ config, limitMs: 20_000 });
+    expect(changes).toMatchObject([{ from: 'Ready', to: 'NotReady', message: expect.stringContaining('timeout') }]);
+    expect(await statusOf()).toMatchObject({ state: 'NotReady', uuid: await uuidOf(member) });
+    expect(probes()).toBe(3);
+    expect(await warnings()).toEqual(['GetUUIDFail']);
+  });
+
+  test('silence is not believed while the other Ready peers are silent too', async () => {
+    await check();
+    await setSpec({ apiEndpoint: CLOSED_PORT });
+    for (const name of ['north', 'south']) await addReadyPeer(name, { ...spec, apiEndpoint: CLOSED_PORT });
+    const isolated = await check();
+    expect(isolated).toMatchObject({ changes: [], reports: [{ outcome: 'skipped' }] });
+    expect(isolated.metrics).toContainEqual({ name: 'ObserverIsolated', value: 1 });
+    expect((await statusOf()).state).toBe('Ready');
+
+    await addReadyPeer('west', spec);
+    await check();
+    expect((await statusOf()).state).toBe('NotReady');
+  });
+
+  test('peers already recorded as down are no witnesses', async () => {
+    await check();
+    await setSpec({ apiEndpoint: CLOSED_PORT });
+    for (const name of ['north', 'south']) await addReadyPeer(name, { ...spec, apiEndpoint: CLOSED_PORT });
+    await setStatus({ state: 'NotReady' }, 'south');
+    expect((await check()).changes).toMatchObject([{ to: 'NotReady' }]);
+  });
+
+  const expired = { commonName: 'old', notBefore: new Date('2020-01-01'), notAfter: new Date('2021-01-01') };
+  test.each([
+    ['does not verify', async () => setSpec({ caData: btoa(hub.ca) })],
+    [
+      '401',
+      async () => setSpec(await peerSpec(member, await (await createAuthority('x')).issueClient({ commonName: 'x' }))),
+    ],
+    ['401', async () => memberProxy.on(HYBRIDNET.Network, { status: 401 })],
+    ['expired on 2021', async () => setSpec(await peerSpec(member, await member.authority.issueClient(expired)))],
+    ['ran out', async () => memberProxy.on('/healthz', 'hang')],
+    ['list remotesubnets: 503', async () => hubProxy.on(HYBRIDNET.RemoteSubnet, { status: 503 })],
+    [
+      'hub did not answer',
+      async () => {
+        memberProxy.on(HYBRIDNET.Network, { status: 500 });
+        hubProxy.on(HYBRIDNET.Network, 'reset');
+      },
+    ],
+  ])("a fault that is not the member's fails the pass and writes nothing: %s", async (cause, arrange) => {
+    await check();
+    await arrange();
+    hubProxy.requests.length = 0;
+    const { reports, changes } = await check({ limitMs: cause === 'ran out' ? 1500 : undefined });
+    expect(reports).toMatchObject([{ outcome: 'failed', detail: expect.stringContaining(cause) }]);
+    expect([...changes, ...hubProxy.writes()]).toEqual([]);
+  });
+
+  test('a change is published before it is written, and again with the same id if the write fails', async () => {
+    hubProxy.on(`PATCH ${EAST}/status`, { status: 500 }, { times: 1 });
+    const first = await check();
+    expect(first.reports).toMatchObject([{ outcome: 'failed', retryable: true }]);
+    expect(await warnings()).toEqual(['CheckStatusFail']);
+    let stored: unknown;
+    const second = await check({ onPublish: async () => (stored = await statusOf()) });
+    expect(stored).toEqual({});
+    expect(second.changes).toMatchObject([{ from: 'Unknown', to: 'Ready', id: first.changes[0]?.id }]);
+  });
+
+  test("a conflict with another writer is written over, and one with a newer pass's status is not", async () => {
+    const foreign = passed('Audited');
+    hubProxy.on(`PATCH ${EAST}/status`, async () => void (await setStatus({ conditions: [foreign] })), { times: 1 });
+    await check();
+    expect((await statusOf()).conditions?.slice(0, 2)).toEqual([foreign, passed('DaemonRegistered', 'Registered')]);
+
+    memberProxy.on('/healthz', { status: 500 });
+    hubProxy.on(`PATCH ${EAST}/status`, async () => void (await setStatus({ state: 'Offline' })), { times: 1 });
+    expect((await check()).reports).toMatchObject([{ outcome: 'skipped' }]);
+    expect((await statusOf()).state).toBe('Offline');
+  });
+});
+
+describe('deletion', () => {
+  const deleteWith = async (finalizers: string[]) => {
+    await hub.admin.patch(EAST, { metadata: { finalizers } });
+    await hub.admin.delete(EAST);
+  };
+
+  test("the manager's finalizer is removed, and no other", async () => {
+    await deleteWith([FINALIZER]);
+    const addAnother = async () => void (await hub.admin.patch(EAST, { metadata: { labels: { a: 'b' } } }));
+    hubProxy.on(`PATCH ${EAST}`, addAnother, { times: 1 });
+    expect((await check()).reports).toMatchObject([{ outcome: 'updated' }]);
+    expect(await hub.admin.find(EAST)).toBeUndefined();
+    expect((await check()).reports).toMatchObject([{ outcome: 'skipped' }]);
+
+    await addHybridnet(hub.admin, 'RemoteCluster', 'east', spec);
+    await deleteWith(['a.b/c', FINALIZER]);
+    await check();
+    expect((await hub.admin.get(EAST)).metadata.finalizers).toEqual(['a.b/c']);
+    expect(memberProxy.requests).toEqual([]);
+  });
+
+  test('a webhook that quotes the key, in a refusal or a warning, is not quoted', async () => {
+    await deleteWith([FINALIZER]);
+    const words = `bad keyData ${spec.keyData}`;
+    hubProxy.on(`PATCH ${EAST}`, { status: 200, body: { metadata: { name: 'east' } }, headers: { warning: words } });
+    hubProxy.on(`PATCH ${EAST}`, { status: 400, body: { kind: 'Status', message: words } }, { times: 1 });
+    const outputs = [await check(), await check()];
+    expect(outputs).toMatchObject([{ reports: [{ outcome: 'failed' }] }, { logs: [{ level: 'warn' }] }]);
+    expect(JSON.stringify(outputs)).not.toContain('keyData');
+  });
+});
+
+test('a client certificate near its end raises the metric, and still works', async () => {
+  const client = { commonName: 'soon', groups: ['system:masters'], notAfter: new Date(Date.now() + 10 * 86_400_000) };
+  await setSpec(await peerSpec(member, await member.authority.issueClient(client)));
+  expect((await check()).metrics).toContainEqual({ name: 'CertificateExpiring', value: 1 });
+  expect((await statusOf()).state).toBe('Ready');
+});
+
+test('a dry run says what the state would be, and stores and publishes nothing', async () => {
+  const { results, changes } = await run({ dryRun: true, cluster: 'east' });
+  expect(results[0]).toMatchObject({ outcome: 'updated', detail: 'would be updated: Ready: every check passes' });
+  expect([changes, await statusOf()]).toEqual([[], {}]);
+});
+
+test('with hybridnet switched off, a message that was already queued does nothing', async () => {
+  const config = configure('off', {
+    hybridnet: false,
+    ocm: {},
+    members: [{ name: 'm', kubeconfig: { file: member.kubeconfig } }],
+  });
+  for (const reconciler of ['hybridnet', 'hybridnet-sync', 'hybridnet-binding']) {
+    expect((await check({ config, reconciler })).reports).toMatchObject([{ outcome: 'skipped' }]);
+  }
+  expect(hubProxy.requests).toEqual([]);
+});

@@ -10,7 +10,7 @@ function parsed(range: AddressRange) {
   return result;
 }
 
-test('overlap agrees with listing every address', () => {
+test('overlap agrees with listing every address', async () => {
   const offset = fc.nat(31);
   const shape = fc.record({
     version: fc.constantFrom('4', '4', '6'),
@@ -51,7 +51,7 @@ test('overlap agrees with listing every address', () => {
     return { range, addresses: new Set(addresses.map((n) => `${version}/${n}`)) };
   };
   const seen = { true: 0, false: 0 };
-  fc.assert(
+  await fc.assert(
     fc.property(shape.map(build), shape.map(build), (a, b) => {
       const shared = [...a.addresses].some((address) => b.addresses.has(address));
       seen[`${shared}`]++;

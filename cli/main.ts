@@ -3,16 +3,22 @@ import { ConfigError, InputError, messageOf } from '../lib/errors.ts';
 import { printable } from '../lib/text.ts';
 import { VERSION } from '../lib/version.ts';
 import { addDeploy } from './deploy.ts';
+import { addDoctor } from './doctor/command.ts';
+import { addInit } from './init/command.ts';
+import { examples } from './options.ts';
 import { addRbac } from './rbac/command.ts';
 import { addRun } from './run.ts';
+import { addServe } from './serve/command.ts';
+import { addStatus } from './status/command.ts';
 import { addTrigger } from './trigger.ts';
 
-const SUBCOMMANDS = [addRbac, addRun, addDeploy, addTrigger];
+const SUBCOMMANDS = [addInit, addRbac, addDoctor, addRun, addStatus, addServe, addDeploy, addTrigger];
 const USAGE_EXIT_CODE = 2;
 
 const program = new Command('fleetbeat')
   .description('Multi-cluster Kubernetes control loops with no agent.')
   .version(VERSION)
+  .addHelpText('after', examples('fleetbeat init', 'fleetbeat doctor', 'fleetbeat run all', 'fleetbeat status'))
   .showHelpAfterError('Add --help for usage.')
   .exitOverride();
 for (const add of SUBCOMMANDS) add(program);

@@ -1,7 +1,9 @@
 import { Option } from 'commander';
 
+export const DEFAULT_CONFIG = 'fleetbeat.yaml';
+
 export const configOption = (): Option =>
-  new Option('--config <file>', 'the configuration file, or ssm:<name>').default('fleetbeat.yaml');
+  new Option('--config <file>', 'the configuration file, or ssm:<name>').default(DEFAULT_CONFIG);
 
 export const jsonOption = (): Option => new Option('--json', 'print JSON');
 

@@ -4,10 +4,10 @@ import { InputError } from '../lib/errors.ts';
 import { type FleetFunction, fleetAt } from '../lib/fleet/context.ts';
 import { Invocation } from '../lib/runtime/invocation.ts';
 import { runNow } from '../lib/runtime/manual.ts';
-import type { Outcome, Run } from '../lib/runtime/results.ts';
+import type { Run } from '../lib/runtime/results.ts';
 import { UnknownClusterError } from '../lib/runtime/selection.ts';
 import { configOption, examples, jsonOption } from './options.ts';
-import { type Colour, printJson, stderrLog, table } from './terminal.ts';
+import { OUTCOME_COLOURS, printJson, stderrLog, table } from './terminal.ts';
 
 interface RunOptions {
   config: string;
@@ -16,16 +16,6 @@ interface RunOptions {
   force?: boolean;
   json?: boolean;
 }
-
-const COLOURS: Record<Outcome, Colour> = {
-  created: 'green',
-  updated: 'green',
-  deleted: 'green',
-  unchanged: 'dim',
-  skipped: 'yellow',
-  deferred: 'yellow',
-  failed: 'red',
-};
 
 export function addRun(program: Command): void {
   program
@@ -69,7 +59,7 @@ async function run(name: string, options: RunOptions): Promise<void> {
       result.function,
       result.reconciler,
       result.key,
-      { text: outcome, colour: COLOURS[outcome] },
+      { text: outcome, colour: OUTCOME_COLOURS[outcome] },
       result.detail,
     ]);
     console.log(table(['FUNCTION', 'RECONCILER', 'KEY', 'OUTCOME', 'DETAIL'], rows));

@@ -1,9 +1,20 @@
 import { styleText } from 'node:util';
 import type { Log, LogFields } from '../lib/log.ts';
+import type { Outcome } from '../lib/runtime/results.ts';
 import { printable } from '../lib/text.ts';
 
 export type Colour = 'green' | 'yellow' | 'red' | 'dim' | 'bold';
 export type Cell = string | { text: string; colour: Colour | undefined };
+
+export const OUTCOME_COLOURS: Record<Outcome, Colour> = {
+  created: 'green',
+  updated: 'green',
+  deleted: 'green',
+  unchanged: 'dim',
+  skipped: 'yellow',
+  deferred: 'yellow',
+  failed: 'red',
+};
 
 /** Colour only on a terminal that wants it. */
 export function painted(text: string, colour: Colour | undefined): string {
@@ -27,10 +38,10 @@ export function table(header: string[], rows: Cell[][]): string {
   return cells.map((row) => line(row).trimEnd()).join('\n');
 }
 
-export function printJson(value: unknown): void {
+export function printJson(value: unknown, { indent = 2 }: { indent?: number } = {}): void {
   // JSON escapes only C0 controls, and terminals act on C1 as well.
   const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  console.log(JSON.stringify(value, undefined, 2).replace(/[\u007f-\u009f\p{Bidi_Control}]/gu, escaped));
+  console.log(JSON.stringify(value, undefined, indent).replace(/[\u007f-\u009f\p{Bidi_Control}]/gu, escaped));
 }
 
 /** Plain lines on stderr. Results are printed on stdout, so they are not logged a second time. */
@@ -48,4 +59,9 @@ export function stderrLog(): Log {
 /** A remark for the person at the terminal, which stays out of a pipe. */
 export function note(text: string): void {
   console.error(`note: ${printable(text)}`);
+}
+
+/** With the local time in front. */
+export function stamped(line: string): string {
+  return `${new Date().toTimeString().slice(0, 8)} ${line}`;
 }

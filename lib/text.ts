@@ -17,3 +17,8 @@ export function listed(names: readonly string[], most = 20): string {
 export function bytewise(a: string, b: string): number {
   return a < b ? -1 : a > b ? 1 : 0;
 }
+
+/** For a command that a person will paste into a shell. */
+export function shellWord(text: string): string {
+  return /^[\w./:@-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

@@ -44,6 +44,10 @@ export function propertyOf({ status }: ClusterProfile, name: string): Property |
   return status?.properties?.find((property) => property.name === name);
 }
 
+export function isOwnProfile({ metadata, spec }: ClusterProfile, { instance }: ClusterProfileSettings): boolean {
+  return spec?.clusterManager?.name === MANAGER && metadata.labels?.[INSTANCE_LABEL] === instance;
+}
+
 /** Calls `visit` for each profile of this deployment, and collects what it returns. */
 export function mapOwnProfiles<T>(
   hub: Cluster,

@@ -8,6 +8,7 @@ const JSON_TYPE = 'application/json';
 const REQUEST_TIMEOUT_MS = 10_000;
 const PAGE_TIMEOUT_MS = 30_000;
 const PAGE_SIZE = 500;
+const SMALLEST_PAGE_SIZE = 20;
 const MAX_PAGES = 10_000;
 const MAX_LIST_RESTARTS = 2;
 const PROBE_BODY_BYTES = 64 * 1024;
@@ -30,6 +31,8 @@ export interface Folder<T, Sum> {
   /** Called again if the list has to restart. */
   start(): Sum;
   add(sum: Sum, item: T): void;
+  /** A page over this size is asked for again with fewer items, down to the smallest page. */
+  pageBytes?: number;
   /** A reader for `application/vnd.kubernetes.protobuf`, which the server may or may not choose. */
   protobuf?: (body: Buffer, what: string) => Page<T>;
 }
@@ -125,10 +128,11 @@ export class Cluster {
     for (let pages = 0; pages < MAX_PAGES; pages++) {
       try {
         const query = { ...selectors, limit: String(limit), continue: token };
-        token = await this.#call('GET', path, query, action, { accept, timeoutMs }).then(foldPage);
+        const maxBytes = limit > SMALLEST_PAGE_SIZE ? folder.pageBytes : undefined;
+        token = await this.#call('GET', path, query, action, { accept, timeoutMs, maxBytes }).then(foldPage);
         if (!token) return sum;
       } catch (error) {
-        if (error instanceof AnswerTooLargeError && limit > 20) limit /= 5;
+        if (error instanceof AnswerTooLargeError && limit > SMALLEST_PAGE_SIZE) limit /= 5;
         else if (hasCode(error, 410) && restarts++ < MAX_LIST_RESTARTS) [sum, token] = [folder.start(), undefined];
         else throw error;
       }

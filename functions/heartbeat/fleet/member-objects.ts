@@ -5,7 +5,7 @@ import { BadAnswerError, hasCode } from '../../../lib/kube/errors.ts';
 import { apiPath, type Kind, type KubeObject } from '../../../lib/kube/kinds.ts';
 import type { AgentType } from './record.ts';
 
-const GROUP = 'networking.fleet.azure.com';
+export const GROUP = 'networking.fleet.azure.com';
 const PROBE_TIMEOUT_MS = 10_000;
 
 /** What each agent removes from a member that leaves. Versions are in order of preference. */

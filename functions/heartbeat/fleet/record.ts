@@ -7,7 +7,7 @@ import type { Kind, KubeObject, ObjectKey } from '../../../lib/kube/kinds.ts';
 const DEFAULT_PERIOD_SECONDS = 60;
 
 /** Never cluster.kubernetes-fleet.io/v1: any write through it erases status.namespaces. */
-const API_VERSIONS: Record<FleetSettings['apiVersion'], string> = {
+export const API_VERSIONS: Record<FleetSettings['apiVersion'], string> = {
   v1beta1: 'cluster.kubernetes-fleet.io/v1beta1',
   v1alpha1: 'fleet.azure.com/v1alpha1',
 };

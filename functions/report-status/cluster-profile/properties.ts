@@ -3,10 +3,10 @@ import type { NodeSummary, Resources } from '../../../lib/kube/node-summary.ts';
 import { bytewise } from '../../../lib/text.ts';
 import { wholeSeconds } from '../../../lib/time.ts';
 
-const NODES = 'fleetbeat.io/nodes';
-const READY_NODES = 'fleetbeat.io/ready-nodes';
-const CAPACITY = 'capacity.fleetbeat.io/';
-const ALLOCATABLE = 'allocatable.fleetbeat.io/';
+export const NODES = 'fleetbeat.io/nodes';
+export const READY_NODES = 'fleetbeat.io/ready-nodes';
+export const CAPACITY = 'capacity.fleetbeat.io/';
+export const ALLOCATABLE = 'allocatable.fleetbeat.io/';
 const REFRESH_AFTER_MS = 5 * 60_000;
 /** One longer name would make the hub refuse the whole list. */
 const MAX_NAME_LENGTH = 253;

@@ -13,11 +13,16 @@ import { type Observation, Setbacks } from '../observation.ts';
 import { availabilityOf } from './availability.ts';
 import { readClaims } from './claims.ts';
 import { renewLease } from './lease.ts';
-import { availability, isAccepted, isClockOutOfSync, leaseSeconds, ManagedCluster } from './managed-cluster.ts';
+import {
+  availability,
+  isAccepted,
+  isClockOutOfSync,
+  LEASE_GRACE,
+  leaseSeconds,
+  ManagedCluster,
+} from './managed-cluster.ts';
 import { type Findings, ownedFields, statusPatch } from './status-patch.ts';
 
-/** The hub marks a cluster Unknown after this many lease durations. */
-const LEASE_GRACE = 5;
 /** The Lease waits this long for the inventory, which may yet show that our credentials are refused. */
 const LEASE_WAIT_MS = 2000;
 

@@ -3,6 +3,8 @@ import type { Kind, KubeObject } from '../../../lib/kube/kinds.ts';
 import type { Resources } from '../../../lib/kube/node-summary.ts';
 
 export const AVAILABLE = 'ManagedClusterConditionAvailable';
+/** The hub marks a cluster Unknown after this many lease durations. */
+export const LEASE_GRACE = 5;
 const DEFAULT_LEASE_SECONDS = 60;
 
 export interface Claim {

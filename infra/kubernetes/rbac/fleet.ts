@@ -1,28 +1,22 @@
+import { AGENT_KINDS, GROUP } from '../../../functions/heartbeat/fleet/member-objects.ts';
+import { API_VERSIONS } from '../../../functions/heartbeat/fleet/record.ts';
 import { allow, fixedNames, resource, type SystemRights } from './rights.ts';
-
-const RECORDS = {
-  v1beta1: resource('cluster.kubernetes-fleet.io/v1beta1/internalmemberclusters'),
-  v1alpha1: resource('fleet.azure.com/v1alpha1/internalmemberclusters'),
-};
-
-const REMOVED_ON_LEAVE = {
-  MultiClusterServiceAgent: resource('networking.fleet.azure.com/v1alpha1/multiclusterservices'),
-  ServiceExportImportAgent: resource('networking.fleet.azure.com/v1beta1/serviceexports'),
-};
 
 export const fleetRights: SystemRights = {
   hub(config) {
     if (!config.fleet) return [];
-    const kind = RECORDS[config.fleet.apiVersion];
+    const kind = resource(`${API_VERSIONS[config.fleet.apiVersion]}/internalmemberclusters`);
     // By name and not by namespace: that exists only while the member is joined, and a Role would go with it.
     const names = fixedNames(config);
     return [allow(['get'], kind, { names }), allow(['patch'], kind, { names, subresource: 'status' })];
   },
   member({ fleet }) {
     if (!fleet) return [];
-    const agents = fleet.cleanupOnLeave ? fleet.agentTypes : [];
+    const removedOnLeave = (fleet.cleanupOnLeave ? fleet.agentTypes : [])
+      .map((agent) => AGENT_KINDS[agent])
+      .map(({ plural, versions }) => resource(`${GROUP}/${versions[0]}/${plural}`));
     return [
-      ...agents.map((agent) => allow(['list', 'delete'], REMOVED_ON_LEAVE[agent], { optional: true })),
+      ...removedOnLeave.map((kind) => allow(['list', 'delete'], kind, { optional: true })),
       { urls: ['/readyz'] },
     ];
   },

@@ -1,14 +1,20 @@
-import { allow, createEvents, READ_CLUSTER_UID, type Resource, resource, type SystemRights } from './rights.ts';
+import {
+  EndpointSlice,
+  IPInstance,
+  Network,
+  NodeInfo,
+  RemoteCluster,
+  RemoteEndpointSlice,
+  RemoteSubnet,
+  RemoteVtep,
+  Service,
+  Subnet,
+} from '../../../functions/check-clusters/hybridnet/kinds.ts';
+import { allow, createEvents, READ_CLUSTER_UID, type SystemRights } from './rights.ts';
 
-const multicluster = (plural: string): Resource => resource(`multicluster.alibaba.com/v1/${plural}`);
-const networking = (plural: string): Resource => resource(`networking.alibaba.com/v1/${plural}`);
-
-const RemoteCluster = multicluster('remoteclusters');
-const Service = resource('v1/services');
-const EndpointSlice = resource('discovery.k8s.io/v1/endpointslices');
-const MIRRORS = ['remotesubnets', 'remotevteps', 'remoteendpointslice'].map(multicluster);
-const NETWORKS = ['networks', 'subnets'].map(networking);
-const ADDRESSES = ['nodeinfoes', 'ipinstances'].map(networking);
+const MIRRORS = [RemoteSubnet, RemoteVtep, RemoteEndpointSlice];
+const NETWORKS = [Network, Subnet];
+const ADDRESSES = [NodeInfo, IPInstance];
 
 export const hybridnetRights: SystemRights = {
   hub({ hybridnet }) {

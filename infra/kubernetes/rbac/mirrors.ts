@@ -1,3 +1,4 @@
+import { rulesFor } from '../../../functions/mirror-manifests/kind-rules.ts';
 import type { Config, MirrorSettings } from '../../../lib/fleet/config-schema.ts';
 import { allow, groupOf, type Resource, type Right, resource, type SystemRights } from './rights.ts';
 
@@ -15,8 +16,8 @@ function toHandOutRights(kind: Resource, namespace: string | undefined): Right[]
 
 function toWrite({ resource: path, namespace, prune }: MirrorSettings): Right[] {
   const kind = resource(path);
-  // Kubean's Manifests are replaced whole; every other kind is written by server-side apply.
-  const change = groupOf(kind) === 'kubean.io' && kind.plural === 'manifests' ? 'update' : 'patch';
+  // Server-side apply is a patch.
+  const change = rulesFor(path).replacedWhole ? 'update' : 'patch';
   return [
     allow(['get', 'list', 'create', change], kind, { namespace }),
     ...(prune ? [allow(['delete'], kind, { namespace })] : []),

@@ -5,7 +5,7 @@ import { checkExpiry } from './expiry.ts';
 import { KubeconfigCredentials } from './kubeconfig-credentials.ts';
 
 export type ContextSummary = { name: string; isCurrent: boolean } & (
-  | ({ usable: true; eks: EksIdentity | undefined } & CredentialFacts)
+  | ({ usable: true; eks: EksIdentity | undefined; isProxied: boolean } & CredentialFacts)
   | { usable: false; problem: string }
 );
 
@@ -17,7 +17,8 @@ export async function listContexts(path: string): Promise<ContextSummary[]> {
       const credential = await kubeconfigs.fromFile(path, { context: name });
       const { endpoint, eks, certificateExpiresAt } = credential;
       const warnings = checkExpiry(credential);
-      return { name, isCurrent, usable: true, server: endpoint.server, eks, certificateExpiresAt, warnings };
+      const isProxied = endpoint.proxyUrl !== undefined;
+      return { name, isCurrent, usable: true, server: endpoint.server, eks, isProxied, certificateExpiresAt, warnings };
     } catch (error) {
       if (!(error instanceof CredentialsError)) throw error;
       return { name, isCurrent, usable: false, problem: error.message };

@@ -1,0 +1,62 @@
+import type { Command } from 'commander';
+import { bytewise, printable } from '../../lib/text.ts';
+import { fleetOf } from '../looking.ts';
+import { configOption, examples, jsonOption } from '../options.ts';
+import { painted, printJson } from '../terminal.ts';
+import type { Examination, Finding } from './finding.ts';
+import { makeRounds } from './rounds.ts';
+
+const ROLES: Examination['role'][] = ['hub', 'member', 'peer', 'fleet'];
+const COLOURS = { ok: 'green', warning: 'yellow', failed: 'red' } as const;
+
+interface DoctorOptions {
+  config: string;
+  cluster?: string;
+  json?: boolean;
+}
+
+export function addDoctor(program: Command): void {
+  program
+    .command('doctor')
+    .description('check that every cluster can be reached and is ready for fleetbeat; changes nothing')
+    .addOption(configOption())
+    .option('--cluster <name>', 'only the hub and this cluster')
+    .addOption(jsonOption())
+    .addHelpText('after', examples('fleetbeat doctor', 'fleetbeat doctor --cluster prod-1 --json'))
+    .action(doctor);
+}
+
+async function doctor({ config, cluster, json }: DoctorOptions): Promise<void> {
+  const clusters: Examination[] = [];
+  await makeRounds(await fleetOf(config), cluster, (examination) => {
+    clusters.push(examination);
+    if (!json) console.log(`${linesOf(examination).join('\n')}\n`);
+  });
+  const count = (wanted: Finding['status']): number =>
+    clusters.flatMap(({ findings }) => findings).filter(({ status }) => status === wanted).length;
+  const [failures, warnings] = [count('failed'), count('warning')];
+  clusters.sort((a, b) => ROLES.indexOf(a.role) - ROLES.indexOf(b.role) || bytewise(a.name, b.name));
+  if (json) printJson({ failures, warnings, clusters });
+  else console.log(`${counted(failures, 'failure')}, ${counted(warnings, 'warning')}`);
+  if (failures > 0) process.exitCode = 1;
+}
+
+const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
+
+function linesOf({ name, role, server, findings }: Examination): string[] {
+  const label = (status: Finding['status']): string => `  ${painted(status.padEnd(7), COLOURS[status])}  `;
+  const passed = findings.filter(({ status }) => status === 'ok').map(({ check }) => check);
+  const title = painted(printable(role === 'hub' || role === 'fleet' ? name : `${role} ${name}`), 'bold');
+  return [
+    server ? `${title}  ${printable(server)}` : title,
+    ...(passed.length > 0 ? [label('ok') + passed.join(', ')] : []),
+    ...findings.flatMap((finding) =>
+      finding.status === 'ok'
+        ? []
+        : [
+            label(finding.status) + printable(`${finding.check}: ${finding.detail}`),
+            `${' '.repeat(11)}fix: ${printable(finding.fix)}`,
+          ],
+    ),
+  ];
+}

@@ -1,0 +1,97 @@
+import { type Part, rightsFor } from '../../infra/kubernetes/rbac/index.ts';
+import { messageOf } from '../../lib/errors.ts';
+import type { Config } from '../../lib/fleet/config-schema.ts';
+import type { CredentialFacts, Scope } from '../../lib/fleet/fleet.ts';
+import type { Cluster } from '../../lib/kube/cluster.ts';
+import { readClusterUid } from '../../lib/kube/server-facts.ts';
+import { wholeSeconds } from '../../lib/time.ts';
+import { looking } from '../looking.ts';
+import { rbacCommand } from '../rbac/grant.ts';
+import { serverTime } from '../status/fleet-status.ts';
+import { duration } from '../status/units.ts';
+import {
+  type Check,
+  type Examination,
+  explained,
+  type Finding,
+  failed,
+  failedRequest,
+  ok,
+  RENEW,
+  warning,
+} from './finding.ts';
+import { checkPermissions } from './permissions.ts';
+import { checkCrds, checkNamespaces } from './prerequisites.ts';
+
+const EXAMINATION_SECONDS = 120;
+const SKEW_WARNING_MS = 30_000;
+/** Past this, an OCM hub refuses our status and AWS our signatures. */
+const SKEW_FAILURE_MS = 300_000;
+
+export interface Patient {
+  name: string;
+  part: Part;
+  /** Throws if the credentials are unusable. */
+  open(scope: Scope): Promise<{ facts: CredentialFacts; cluster: Cluster }>;
+}
+
+export interface Examined extends Examination {
+  /** It answered, and took our credentials. */
+  isReachable: boolean;
+  uid?: string | undefined;
+}
+
+/** Never throws. A failure that every later check would repeat ends the examination. */
+export function examine({ name, part, open }: Patient, config: Config): Promise<Examined> {
+  return looking(EXAMINATION_SECONDS, async (scope) => {
+    const result = { name, role: part.side, isReachable: false };
+    const opened = await open(scope).catch((error: unknown) =>
+      failed('credentials', ...explained(messageOf(error), '; ', RENEW)),
+    );
+    if ('check' in opened) return { ...result, findings: [opened] };
+    const { facts, cluster } = opened;
+    const { server } = facts;
+    const cautions = facts.warnings.map((text) =>
+      warning('credentials', ...explained(text, '; ', 'none, if that is as meant')),
+    );
+
+    let clock: Finding[];
+    try {
+      clock = await checkClock(cluster.with({ timeoutMs: config.health.timeoutSeconds * 1000 }));
+    } catch (error) {
+      return { ...result, server, findings: [...cautions, failedRequest('reachability', error)] };
+    }
+    const rights = rightsFor(config, part);
+    const guarded = (check: Check, work: Promise<Finding[]>): Promise<Finding[]> =>
+      work.catch((error: unknown) => [failedRequest(check, error)]);
+    const [uid, ...deeper] = await Promise.all([
+      // Not every configuration grants this, and then duplicates cannot be told.
+      readClusterUid(cluster).catch(() => undefined),
+      guarded('permissions', checkPermissions(cluster, rights, rbacCommand(part))),
+      guarded('CRDs', checkCrds(cluster, rights)),
+      guarded('namespaces', checkNamespaces(cluster, rights, rbacCommand(part))),
+    ]);
+    const findings = [...(cautions.length > 0 ? cautions : [goodCredentials(facts)]), ok('reachability')];
+    // Where verification is off or there is no TLS, there is nothing to call good.
+    if (server.startsWith('https:') && !facts.warnings.some((text) => text.includes('identity is not checked'))) {
+      findings.push(ok('TLS'));
+    }
+    return { ...result, server, isReachable: true, uid, findings: [...findings, ...clock, ...deeper.flat()] };
+  });
+}
+
+function goodCredentials({ certificateExpiresAt }: CredentialFacts): Finding {
+  return ok('credentials', certificateExpiresAt && `the certificate lasts until ${wholeSeconds(certificateExpiresAt)}`);
+}
+
+async function checkClock(cluster: Cluster): Promise<Finding[]> {
+  const askedAt = Date.now();
+  const time = (await serverTime(cluster))?.getTime();
+  if (time === undefined) return [];
+  // Any moment between question and answer is a right one.
+  const skewMs = time - Math.min(Math.max(time, askedAt), Date.now());
+  if (Math.abs(skewMs) < SKEW_WARNING_MS) return [ok('clock')];
+  const detail = `its clock is ${duration(Math.abs(skewMs))} ${skewMs > 0 ? 'ahead of' : 'behind'} this machine's`;
+  const report = Math.abs(skewMs) < SKEW_FAILURE_MS ? warning : failed;
+  return [report('clock', detail, 'synchronise the one that is wrong with NTP')];
+}

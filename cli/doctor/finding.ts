@@ -1,0 +1,66 @@
+import { CredentialsError, DeadlineError, messageOf } from '../../lib/errors.ts';
+import { LocalFaultError, NoAnswerError } from '../../lib/kube/errors.ts';
+
+export type Check =
+  | 'configuration'
+  | 'discovery'
+  | 'credentials'
+  | 'reachability'
+  | 'TLS'
+  | 'clock'
+  | 'permissions'
+  | 'CRDs'
+  | 'namespaces'
+  | 'records'
+  | 'duplicates';
+
+export type Finding =
+  | { check: Check; status: 'ok'; detail?: string }
+  | { check: Check; status: 'warning' | 'failed'; detail: string; fix: string };
+
+export interface Examination {
+  /** Of a cluster, or "fleet" for what concerns no single one. */
+  name: string;
+  role: 'hub' | 'member' | 'peer' | 'fleet';
+  server?: string;
+  findings: Finding[];
+}
+
+export const ok = (check: Check, detail?: string): Finding => ({ check, status: 'ok', detail });
+
+export const failed = (check: Check, detail: string, fix: string): Finding => ({
+  check,
+  status: 'failed',
+  detail,
+  fix,
+});
+
+export const warning = (check: Check, detail: string, fix: string): Finding => ({
+  check,
+  status: 'warning',
+  detail,
+  fix,
+});
+
+/** The messages about credentials and settings end in their fix. */
+export function explained(message: string, separator: '; ' | ': ', otherwise: string): [detail: string, fix: string] {
+  const cut = message.lastIndexOf(separator);
+  return cut < 0 ? [message, otherwise] : [message.slice(0, cut), message.slice(cut + separator.length)];
+}
+
+/** For a request that failed during `check`. A fault of the connection is filed under its own check. */
+export function failedRequest(check: Check, error: unknown): Finding {
+  const message = messageOf(error);
+  if (error instanceof CredentialsError) {
+    return failed(/TLS|server certificate/.test(message) ? 'TLS' : 'credentials', ...explained(message, ': ', RENEW));
+  }
+  if (error instanceof NoAnswerError || error instanceof DeadlineError) {
+    return failed('reachability', message, 'check the address, that the cluster runs, and any firewall, VPN or proxy');
+  }
+  if (error instanceof LocalFaultError) {
+    return failed('reachability', message, "check this machine's network, resolver and proxy");
+  }
+  return failed(check, message, 'check that the address is a Kubernetes API server, and that it knows who we are');
+}
+
+export const RENEW = 'store working credentials; docs/access.md lists the forms';

@@ -1,0 +1,77 @@
+import { writeFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import type { Command } from 'commander';
+import { codeOf, InputError } from '../../lib/errors.ts';
+import { parseConfig } from '../../lib/fleet/parse-config.ts';
+import { listed, printable, shellWord } from '../../lib/text.ts';
+import { DEFAULT_CONFIG, examples } from '../options.ts';
+import { note } from '../terminal.ts';
+import { type Context, chooseHub, readKubeconfigs } from './contexts.ts';
+import { candidatesOf } from './members.ts';
+import { configText } from './template.ts';
+
+interface InitOptions {
+  kubeconfig?: string;
+  hub?: string;
+  config: string;
+  force?: boolean;
+}
+
+export function addInit(program: Command): void {
+  program
+    .command('init')
+    .description('write a configuration from the contexts of a kubeconfig')
+    .option('--kubeconfig <file>', 'the kubeconfig to read (default: $KUBECONFIG, else ~/.kube/config)')
+    .option('--hub <context>', 'the cluster that will hold the records (default: the current context)')
+    .option('--config <file>', 'the file to write', DEFAULT_CONFIG)
+    .option('--force', 'replace the file if it exists')
+    .addHelpText('after', examples('fleetbeat init', 'fleetbeat init --kubeconfig fleet.kubeconfig --hub tools'))
+    .action(init);
+}
+
+async function init(options: InitOptions): Promise<void> {
+  const path = resolve(options.config);
+  const kubeconfigs = await readKubeconfigs(options.kubeconfig);
+  const hub = chooseHub(kubeconfigs, options.hub);
+  if (kubeconfigs.contexts.some(({ file }) => file === path)) {
+    throw new InputError(`${options.config} is the kubeconfig; give --config another file to write`);
+  }
+  const candidates = candidatesOf(kubeconfigs.contexts, hub);
+  const text = configText(hub, candidates, dirname(path));
+  const { members } = parseConfig(text, options.config);
+  write(text, options);
+
+  for (const problem of kubeconfigs.problems) note(`passed over ${problem}`);
+  for (const { context, leftOut } of candidates) {
+    if (leftOut) note(`left out ${context.name}: ${leftOut}`);
+    else if (context.usable) for (const warning of context.warnings) note(`${context.name}: ${warning}`);
+  }
+  const lines = [
+    `Wrote ${options.config}`,
+    `  hub:     the context ${hub.name}`,
+    `  members: ${listed(members.map(({ name }) => name))}`,
+    '',
+    ...nextSteps(hub, options),
+  ];
+  console.log(lines.map(printable).join('\n'));
+}
+
+function write(text: string, { config, force }: InitOptions): void {
+  try {
+    writeFileSync(config, text, { flag: force ? 'w' : 'wx' });
+  } catch (error) {
+    const code = codeOf(error);
+    if (code === 'EEXIST') throw new InputError(`${config} exists already; add --force to replace it`);
+    throw new InputError(`cannot write ${config} (${code}); give --config a file in a folder that you can write to`);
+  }
+}
+
+function nextSteps(hub: Context, { config, kubeconfig }: InitOptions): string[] {
+  const flag = config === DEFAULT_CONFIG ? '' : ` --config ${shellWord(config)}`;
+  const kubectl = `kubectl${kubeconfig ? ` --kubeconfig ${shellWord(kubeconfig)}` : ''} --context ${shellWord(hub.name)}`;
+  return [
+    'Next: prepare the hub, check every cluster, take a first look, and show it.',
+    `  fleetbeat rbac hub${flag} | ${kubectl} apply -f -`,
+    ...['doctor', 'run all', 'status'].map((command) => `  fleetbeat ${command}${flag}`),
+  ];
+}

@@ -1,0 +1,56 @@
+import type { Access } from '../../lib/fleet/config-schema.ts';
+import { toMemberName } from '../../lib/fleet/member-name.ts';
+import type { Context, UsableContext } from './contexts.ts';
+
+const EKS_ADDRESS = /\.(eks\.amazonaws\.com(\.cn)?|api\.aws)(:443)?$/i;
+/** The names that the AWS CLI, eksctl and gcloud give to contexts, and the cluster's own name in each. */
+const GENERATED_NAMES = [/^arn:[^:]+:eks:.*:cluster\/(.+)$/, /^(?:.*@)?(.+)\.[^.]+\.eksctl\.io$/, /^gke_.+_.+_(.+)$/];
+
+export interface Candidate {
+  name: string;
+  context: Context;
+  /** Why it is written as a comment. */
+  leftOut: string | undefined;
+}
+
+/** Undefined unless EKS can tell us all that the context does: a tunnel, a proxy or a cluster of one's own cannot. */
+export function eksEntryOf(context: Context): Access['eks'] {
+  if (!context.usable || !context.eks || context.isProxied || !EKS_ADDRESS.test(context.server)) return undefined;
+  const { name, region, roleArn, externalId } = context.eks;
+  return { name, region, roleArn, externalId };
+}
+
+/** One for each context, in their order, and each with a name of its own. */
+export function candidatesOf(contexts: Context[], hub: UsableContext): Candidate[] {
+  const byServer = new Map([[hub.server, hub.name]]);
+  const reasonToLeaveOut = (context: Context): string | undefined => {
+    if (!context.usable) return context.problem;
+    const first = byServer.get(context.server) ?? context.name;
+    byServer.set(context.server, first);
+    return first === context.name ? undefined : `the same server as the context ${first}`;
+  };
+  const candidates = contexts.map((context) => ({
+    name: plainName(context),
+    context,
+    leftOut: reasonToLeaveOut(context),
+  }));
+
+  // "hub" means the hub itself in mirrors and commands.
+  const taken = new Set(['hub']);
+  // A context that is used, and then one that needs no renaming, has first claim to a name.
+  const claim = ({ name, context, leftOut }: Candidate): number => (leftOut ? 2 : Number(name !== context.name));
+  for (const candidate of candidates.toSorted((a, b) => claim(a) - claim(b))) {
+    const { name, context } = candidate;
+    const region = eksEntryOf(context)?.region;
+    const suffixes = [...(name === 'hub' ? ['cluster'] : []), ...(region ? [region] : [])];
+    for (let count = 2; taken.has(candidate.name); ) {
+      candidate.name = toMemberName(`${name}-${suffixes.shift() ?? count++}`);
+    }
+    taken.add(candidate.name);
+  }
+  return candidates;
+}
+
+function plainName({ name }: Context): string {
+  return toMemberName(GENERATED_NAMES.map((pattern) => pattern.exec(name)?.[1]).find(Boolean) ?? name);
+}

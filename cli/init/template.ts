@@ -1,0 +1,69 @@
+import { homedir } from 'node:os';
+import { isAbsolute, join, relative, sep } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { stringify } from 'yaml';
+import { PACKAGE_ROOT } from '../../infra/package-root.ts';
+import { printable } from '../../lib/text.ts';
+import type { Context } from './contexts.ts';
+import { type Candidate, eksEntryOf } from './members.ts';
+
+/** `directory` is where the file will be. */
+export function configText(hub: Context, candidates: Candidate[], directory: string): string {
+  const schema = join(PACKAGE_ROOT, 'fleetbeat.schema.json');
+  return `# yaml-language-server: $schema=${pathWithin(directory, schema, '.') ?? pathToFileURL(schema)}
+# Check this file and the clusters in it with \`fleetbeat doctor\`.
+
+# The cluster that holds the records. Any cluster will do.
+hub:
+  ${accessLine(hub, directory)}
+
+# A kubeconfig file serves on this machine. To deploy, store it and write secretsManager, ssm or hubSecret for file.
+members:
+${candidates.flatMap((candidate) => memberLines(candidate, directory).map((line) => `  ${line}`)).join('\n')}
+
+# Finds more members. A listed member of the same name wins.
+# discover:
+#   - eks: { regions: [eu-west-1], tags: { fleet: prod } }
+#   - argocd: { namespace: argocd }
+#   - clusterApi: { namespace: default }
+
+# A system is on when its key is present. ClusterProfile needs no hub software.
+clusterProfile: { namespace: fleetbeat }
+# ocm: {}
+# clusternet: {}
+# hybridnet: {}
+# fleet: {}
+
+# Keeps copies of objects from one cluster in others.
+# mirrors:
+#   - { name: settings, resource: v1/configmaps, namespace: platform, from: hub, to: [a-member] }
+
+# periods: { reportSeconds: 60, checkSeconds: 30, mirrorSeconds: 60 }
+`;
+}
+
+function memberLines({ name, context, leftOut }: Candidate, directory: string): string[] {
+  const entry = [`- name: ${inline(name)}`, `  ${accessLine(context, directory)}`];
+  const comment = (text: string): string => `# ${printable(text)}`;
+  if (leftOut) return [`Left out: ${leftOut}`, ...entry].map(comment);
+  return [...(context.usable ? context.warnings : []).map((warning) => comment(`Warning: ${warning}`)), ...entry];
+}
+
+function accessLine(context: Context, directory: string): string {
+  const eks = eksEntryOf(context);
+  if (eks) return `eks: ${inline(eks)}`;
+  const file = pathWithin(homedir(), context.file, '~') ?? pathWithin(directory, context.file, '.') ?? context.file;
+  return `kubeconfig: ${inline({ file, context: context.name })}`;
+}
+
+/** A path that still holds on another machine, if there is one. */
+function pathWithin(folder: string, path: string, start: string): string | undefined {
+  const steps = relative(folder, path);
+  return steps.split(sep)[0] === '..' || isAbsolute(steps) ? undefined : [start, ...steps.split(sep)].join('/');
+}
+
+function inline(value: unknown): string {
+  const oneLine = { collectionStyle: 'flow', lineWidth: 0, blockQuote: false, doubleQuotedAsJSON: true } as const;
+  const text = stringify(value, { ...oneLine, compat: 'yaml-1.1' }).trimEnd();
+  return text.includes('\n') ? JSON.stringify(value) : text;
+}

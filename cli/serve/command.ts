@@ -1,0 +1,65 @@
+import { once } from 'node:events';
+import type { Command } from 'commander';
+import { ConfigError } from '../../lib/errors.ts';
+import type { Config } from '../../lib/fleet/config-schema.ts';
+import { interruption } from '../interruption.ts';
+import { fleetOf } from '../looking.ts';
+import { configOption, examples } from '../options.ts';
+import { printJson, stamped } from '../terminal.ts';
+import { Narrator } from './narrator.ts';
+
+interface ServeOptions {
+  config: string;
+  verbose?: boolean;
+  json?: boolean;
+}
+
+const HAS_WORK: Record<string, (config: Config) => unknown> = {
+  'report-status': ({ clusterProfile, ocm, clusternet }) => clusterProfile ?? ocm ?? clusternet,
+  'check-clusters': ({ clusterProfile, hybridnet }) => clusterProfile ?? hybridnet,
+  'mirror-manifests': ({ mirrors }) => mirrors.length > 0,
+  heartbeat: ({ fleet }) => fleet,
+};
+
+export function addServe(program: Command): void {
+  program
+    .command('serve')
+    .description('run the schedules and queues on this machine until Ctrl-C, with no AWS account')
+    .addOption(configOption())
+    .option('--verbose', 'print every result, and not only what is new')
+    .option('--json', "print the functions' log records and events, one JSON object a line")
+    .addHelpText('after', examples('fleetbeat serve', 'fleetbeat serve --config prod.yaml --verbose'))
+    .action(serve);
+}
+
+async function serve({ config: location, verbose = false, json }: ServeOptions): Promise<void> {
+  const { config } = await fleetOf(location);
+  const functions = Object.keys(HAS_WORK).filter((name) => HAS_WORK[name]?.(config));
+  if (functions.length === 0) {
+    throw new ConfigError(`${location} switches on no work; add "clusterProfile: {}", another system or a mirror`);
+  }
+  const signal = interruption();
+  const say = (line: string): void => (json ? console.error : console.log)(stamped(line));
+  const narrator = new Narrator(say, verbose);
+  const { startRunner } = await import('../../infra/local/runner/runner.ts');
+  const runner = await startRunner({
+    config: location,
+    functions,
+    otherServices: 'user',
+    record: false,
+    // An unchanged pass is logged at this level, and it is how a failure is seen to end.
+    env: { POWERTOOLS_LOG_LEVEL: json && !verbose ? 'INFO' : 'DEBUG', POWERTOOLS_DEV: 'false' },
+    onLog: (line) => {
+      if (!json || !line.json) narrator.log(line);
+      else if (line.json.level) printJson(line.json, { indent: 0 });
+    },
+    onEvent: (event) => (json ? printJson(event, { indent: 0 }) : narrator.event(event)),
+    onInvocation: (invocation) => {
+      if (!signal.aborted) narrator.invocation(invocation);
+    },
+  });
+  say(`Serving ${functions.join(', ')}. Ctrl-C stops.`);
+  if (!signal.aborted) await once(signal, 'abort');
+  await runner.stop();
+  say('Stopped.');
+}

@@ -1,0 +1,60 @@
+import { messageOf } from '../../lib/errors.ts';
+import type { Fleet, Member, Scope } from '../../lib/fleet/fleet.ts';
+import type { Cluster } from '../../lib/kube/cluster.ts';
+import { hasCode } from '../../lib/kube/errors.ts';
+import { bytewise } from '../../lib/text.ts';
+import type { Reading } from './reading.ts';
+import { clusterProfile } from './systems/cluster-profile.ts';
+import { clusternet } from './systems/clusternet.ts';
+import { fleet as azureFleet } from './systems/fleet.ts';
+import { hybridnet } from './systems/hybridnet.ts';
+import { ocm } from './systems/ocm.ts';
+
+const SYSTEMS = [clusterProfile, ocm, clusternet, azureFleet, hybridnet];
+
+export type Row = { cluster: string; system: string } & Reading;
+
+export interface FleetStatus {
+  /** The hub's, by which every age is judged. */
+  time: Date;
+  /** By cluster, then by system. */
+  records: Row[];
+  /** Why `records` may be incomplete. */
+  problems: { source: string; message: string }[];
+}
+
+/** Reaches no member. Throws if the hub does not answer. */
+export async function readFleetStatus(fleet: Fleet, scope: Scope): Promise<FleetStatus> {
+  const { members, problems } = await fleet.members(scope);
+  const status = await readRecords(fleet, members, scope);
+  const unlisted = problems.map(({ key, error }) => ({ source: key, message: messageOf(error) }));
+  return { ...status, problems: [...unlisted, ...status.problems] };
+}
+
+export async function readRecords(fleet: Fleet, members: Member[], scope: Scope): Promise<FleetStatus> {
+  const hub = fleet.hub(scope);
+  const view = { hub, config: fleet.config, members, now: (await serverTime(hub)) ?? new Date() };
+  const problems: FleetStatus['problems'] = [];
+  const perSystem = await Promise.all(
+    SYSTEMS.map(async ({ name, read }): Promise<Row[]> => {
+      try {
+        return (await read(view)).map(({ cluster, ...reading }) => ({ cluster, system: name, ...reading }));
+      } catch (error) {
+        problems.push({ source: name, message: messageOf(error) });
+        return [];
+      }
+    }),
+  );
+  return { time: view.now, records: perSystem.flat().sort((a, b) => bytewise(a.cluster, b.cluster)), problems };
+}
+
+/** Undefined if the server keeps it from us. */
+export async function serverTime(cluster: Cluster): Promise<Date | undefined> {
+  try {
+    const time = (await cluster.getPath('/version')).serverTime;
+    return time && Number.isFinite(time.getTime()) ? time : undefined;
+  } catch (error) {
+    if (hasCode(error, 403)) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,93 @@
+import pMap from 'p-map';
+import { messageOf } from '../../lib/errors.ts';
+import type { Config } from '../../lib/fleet/config-schema.ts';
+import type { Member } from '../../lib/fleet/fleet.ts';
+import type { Cluster } from '../../lib/kube/cluster.ts';
+import type { Condition } from '../../lib/kube/conditions.ts';
+import type { Resources } from '../../lib/kube/node-summary.ts';
+
+const READS_AT_ONCE = 16;
+
+export type Health = 'healthy' | 'unhealthy' | 'unknown' | 'stale' | 'left' | 'no record' | 'unreadable';
+
+/** Kubernetes quantities, as stored. */
+export interface Amount {
+  capacity: string | undefined;
+  allocatable: string | undefined;
+}
+
+/** What one system's record on the hub says of one cluster. */
+export interface Reading {
+  health: Health;
+  reason: string;
+  since?: string | undefined;
+  /** The record's latest sign of life. */
+  observedAt?: string | undefined;
+  /** Also set on an unhealthy record, which keeps its verdict. */
+  stale?: boolean;
+  version?: string | undefined;
+  nodes?: { ready: number; total: number } | undefined;
+  cpu?: Amount;
+  memory?: Amount;
+  /** Other names of the same cluster. */
+  sameAs?: string[];
+  /** Present when fleetbeat cannot write this record until somebody acts. */
+  fix?: string;
+}
+
+export type ClusterReading = { cluster: string } & Reading;
+
+export interface HubView {
+  hub: Cluster;
+  config: Config;
+  members: Member[];
+  /** By the hub's clock. */
+  now: Date;
+}
+
+export interface RecordSystem {
+  name: string;
+  /** Nothing while the system is off. It may use no right beyond those of the functions. */
+  read(view: HubView): Promise<ClusterReading[]>;
+}
+
+/** One record that cannot be read hides no other. */
+export function eachMember(members: Member[], read: (member: Member) => Promise<Reading>): Promise<ClusterReading[]> {
+  const unreadable = (error: unknown): Reading => ({ health: 'unreadable', reason: messageOf(error) });
+  return pMap(members, async (member) => ({ cluster: member.name, ...(await read(member).catch(unreadable)) }), {
+    concurrency: READS_AT_ONCE,
+  });
+}
+
+export const NOT_REPORTED: Reading = { health: 'unknown', reason: 'not reported yet' };
+
+export function verdictOf(condition: Condition | undefined): Reading {
+  if (!condition) return NOT_REPORTED;
+  const { status, reason, message, lastTransitionTime: since } = condition;
+  if (status === 'True') return { health: 'healthy', since, reason };
+  const health = status === 'False' ? 'unhealthy' : 'unknown';
+  return { health, since, reason: message ? `${reason}: ${message}` : reason };
+}
+
+/** A record that nobody keeps up must not go on saying healthy. */
+export function aged(reading: Reading, observedAt: string | undefined, limitSeconds: number, now: Date): Reading {
+  if (reading === NOT_REPORTED) return reading;
+  const ageMs = now.getTime() - Date.parse(observedAt ?? '');
+  // A time far in the future is no sign of life either.
+  if (Math.abs(ageMs) < limitSeconds * 1000) return { ...reading, observedAt, stale: false };
+  if (reading.health !== 'healthy') return { ...reading, observedAt, stale: true };
+  const reason = observedAt ? `last observed at ${observedAt}` : 'never observed';
+  return { health: 'stale', reason: `${reason}; is fleetbeat running?`, since: observedAt, observedAt, stale: true };
+}
+
+export function amountsOf(sums: { capacity?: Resources; allocatable?: Resources }): Pick<Reading, 'cpu' | 'memory'> {
+  const of = (name: string): Amount => ({ capacity: sums.capacity?.[name], allocatable: sums.allocatable?.[name] });
+  return { cpu: of('cpu'), memory: of('memory') };
+}
+
+export function latest(times: (string | undefined)[]): string | undefined {
+  return times
+    .filter((time) => time !== undefined)
+    .sort((a, b) => Date.parse(a) - Date.parse(b))
+    .at(-1);
+}

@@ -1,0 +1,72 @@
+import { listed, printable } from '../../lib/text.ts';
+import { type Cell, type Colour, painted, table } from '../terminal.ts';
+import type { FleetStatus, Row } from './fleet-status.ts';
+import type { Health } from './reading.ts';
+import { bytes, cores, duration } from './units.ts';
+
+const HEADER = ['CLUSTER', 'SYSTEM', 'HEALTH', 'SINCE', 'VERSION', 'NODES', 'CPU', 'MEMORY', 'REASON'];
+const NONE = '-';
+
+const COLOURS: Record<Health, Colour> = {
+  healthy: 'green',
+  unhealthy: 'red',
+  unreadable: 'red',
+  unknown: 'yellow',
+  stale: 'yellow',
+  left: 'dim',
+  'no record': 'dim',
+};
+
+/** Without a time, SINCE is left out, and the cells change only when the record does. */
+export function cellsOf(row: Row, time?: Date): Cell[] {
+  const { cluster, system, health, stale, since, version, nodes, cpu, memory, reason, sameAs } = row;
+  const ageMs = Number(time) - Date.parse(since ?? '');
+  return [
+    cluster,
+    system,
+    { text: stale && health !== 'stale' ? `${health} (stale)` : health, colour: COLOURS[health] },
+    ...(time ? [Number.isNaN(ageMs) ? NONE : duration(ageMs)] : []),
+    version ?? NONE,
+    // How many were ready when the cluster last answered says nothing of now.
+    nodes ? `${health === 'healthy' ? nodes.ready : '?'}/${nodes.total}` : NONE,
+    cpu?.capacity ? cores(cpu.capacity) : NONE,
+    memory?.capacity ? bytes(memory.capacity) : NONE,
+    sameAs ? `${reason}; the same cluster as ${listed(sameAs)}, listed twice` : reason,
+  ];
+}
+
+export function statusTable({ records, time }: FleetStatus): string {
+  const rows = records.map((row) => cellsOf(row, time));
+  return table(HEADER, rows);
+}
+
+/** A cluster counts as healthy when every record that it has says so. */
+export function summary({ records, problems }: FleetStatus): string {
+  if (records.length === 0) {
+    return problems.length > 0 ? 'No records could be read.' : 'No records: no member is in any hub system.';
+  }
+  const clusters = [...Map.groupBy(records, ({ cluster }) => cluster).values()];
+  const healthy = clusters.filter((rows) => {
+    const kept = rows.filter(({ health }) => health !== 'no record' && health !== 'left');
+    return kept.length > 0 && kept.every(({ health }) => health === 'healthy');
+  });
+  return `${healthy.length} of ${clusters.length} ${clusters.length === 1 ? 'cluster' : 'clusters'} healthy`;
+}
+
+export function problemLines({ problems }: FleetStatus): string[] {
+  return problems.map(({ source, message }) => printable(`cannot read ${source}: ${message}`));
+}
+
+/** Fits a terminal of `height` rows. What needs attention comes first if not all of it fits. */
+export function screenLines(status: FleetStatus, height: number): string[] {
+  const { records } = status;
+  const head = [`${summary(status)} (Ctrl-C to stop)`, ...problemLines(status).map((line) => painted(line, 'red')), ''];
+  if (records.length === 0) return head;
+  const room = Math.max(1, height - head.length - 3);
+  const { well = [], unwell = [] } = Object.groupBy(records, ({ health }) =>
+    health === 'healthy' ? 'well' : 'unwell',
+  );
+  const shown = records.length <= room ? records : [...unwell, ...well].slice(0, room);
+  const more = shown.length < records.length ? [`and ${records.length - shown.length} more`] : [];
+  return [...head, ...statusTable({ ...status, records: shown }).split('\n'), ...more];
+}

@@ -9,6 +9,9 @@ import { listed } from '../../lib/text.ts';
 import type { Item } from './copy.ts';
 import type { Fields } from './json.ts';
 
+/** Secrets barely compress, and each of a batch's ten sweeps may be receiving a page. */
+const PAGE_BYTES = 4 * 1024 * 1024;
+
 /** A mirror's resource in one cluster. Reading needs no discovery, so a settled sweep sends nothing but lists. */
 export class Side {
   readonly cluster: Cluster;
@@ -33,7 +36,11 @@ export class Side {
   async fold<Sum>(folder: Folder<Item, Sum>): Promise<Sum> {
     const labelSelector = this.#labelSelector;
     try {
-      return await this.cluster.fold(this.#anyKind, { namespace: this.#settings.namespace, labelSelector }, folder);
+      return await this.cluster.fold(
+        this.#anyKind,
+        { namespace: this.#settings.namespace, labelSelector },
+        { ...folder, pageBytes: PAGE_BYTES },
+      );
     } catch (error) {
       if (hasCode(error, 404, 405)) await this.#discover(['list']);
       if (hasCode(error, 400) && labelSelector) throw this.#misconfigured(`check its labelSelector: ${error.message}`);

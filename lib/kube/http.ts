@@ -23,6 +23,8 @@ export interface HttpRequest {
   timeoutMs: number;
   /** Read only this much of the body, uncompressed, and let the rest go. */
   firstBytes?: number;
+  /** A lower limit on the size of the answer. */
+  maxBytes?: number;
 }
 
 export interface HttpAnswer {
@@ -48,7 +50,7 @@ export async function send(target: Target, request: HttpRequest): Promise<HttpAn
       throw error;
     });
     return answer.headers['content-encoding'] === 'gzip' && request.firstBytes === undefined
-      ? { ...answer, body: inflated(target.cluster, answer.body) }
+      ? { ...answer, body: inflated(target.cluster, answer.body, request.maxBytes) }
       : answer;
   } catch (error) {
     throw error instanceof ProxyError
@@ -125,7 +127,7 @@ function exchange(
       incoming.on('data', (chunk: Buffer) => {
         chunks.push(chunk);
         size += chunk.length;
-        if (size > MAX_ANSWER_BYTES) fail(tooLarge(cluster));
+        if (size > (request.maxBytes ?? MAX_ANSWER_BYTES)) fail(tooLarge(cluster));
         else if (request.firstBytes !== undefined && size > request.firstBytes) {
           settle(answer);
           outgoing.destroy();
@@ -149,12 +151,12 @@ function headersOf({ authorization }: Endpoint, { accept, body, firstBytes }: Ht
 }
 
 /** Synchronous on purpose: a page is inflated and folded in one go, so a batch holds one large buffer at a time. */
-function inflated(cluster: string, body: Buffer): Buffer {
+function inflated(cluster: string, body: Buffer, maxBytes = MAX_ANSWER_BYTES): Buffer {
   try {
     // The gzip trailer gives the size, which saves joining the output from small pieces.
     const statedSize = body.readUInt32LE(body.length - 4);
-    const chunkSize = statedSize < MAX_ANSWER_BYTES ? statedSize + 1024 : undefined;
-    return gunzipSync(body, { maxOutputLength: MAX_ANSWER_BYTES, chunkSize });
+    const chunkSize = statedSize < maxBytes ? statedSize + 1024 : undefined;
+    return gunzipSync(body, { maxOutputLength: maxBytes, chunkSize });
   } catch (error) {
     if (codeOf(error) === 'ERR_BUFFER_TOO_LARGE') throw tooLarge(cluster);
     throw new BadAnswerError(`${cluster} answered with broken gzip`);

@@ -30,9 +30,9 @@ export function largeSweeps({ host, hub, hostProxy, hubProxy, namespaced, sweep,
 
   it('stops before its deadline and goes on in the next pass', async () => {
     const { path, config } = await filled(80);
-    hubProxy.on(/^PATCH/, () => sleep(300));
-    expect(await sweep(config, { dryRun: true, limitMs: 2000 })).toHaveLength(81);
-    expect((await pass(config, 2000)).at(-1)).toMatchObject({ outcome: 'deferred', afterSeconds: 0 });
+    hubProxy.on(/^PATCH/, () => sleep(400));
+    expect(await sweep(config, { dryRun: true, limitMs: 3000 })).toHaveLength(81);
+    expect((await pass(config, 3000)).at(-1)).toMatchObject({ outcome: 'deferred', afterSeconds: 0 });
     const done = (await hub.admin.list(path)).length;
     expect(done).toBeGreaterThan(0);
     expect(done).toBeLessThan(80);
@@ -54,10 +54,11 @@ export function largeSweeps({ host, hub, hostProxy, hubProxy, namespaced, sweep,
     expect((await pass(config))[0]).toEqual({ outcome: 'failed', retryable: true, detail: '2 created, 1 failed' });
   });
 
-  it('reads large objects again in place of holding them all', async () => {
-    const { config } = await filled(4, 'x'.repeat(900_000));
-    expect((await sweep(config))[0]).toBe('created 4 created');
-    expect(hostProxy.requests.filter(({ query }) => query.has('fieldSelector'))).toHaveLength(2);
+  it('asks for smaller pages of large objects, and reads them again in place of holding them all', async () => {
+    const { config } = await filled(6, 'x'.repeat(750_000));
+    expect((await sweep(config))[0]).toBe('created 6 created');
+    const asked = hostProxy.requests.map(({ query }) => (query.has('fieldSelector') ? 'one' : query.get('limit')));
+    expect(asked).toEqual(['500', '100', '20', 'one', 'one', 'one', 'one']);
   });
 
   it('cuts an answer to Lambda’s limit, and keeps the summary of every key', () => {

@@ -29,6 +29,11 @@ export interface ContainerSetup {
   onLog: (text: string, requestId: string | undefined) => void;
 }
 
+/** Node sizes its heap by the machine, so it has to be told the function's memory. */
+export function heapFlags(memoryMb: number): string[] {
+  return [`--max-old-space-size=${Math.round(memoryMb * 0.9)}`, `--max-semi-space-size=${Math.round(memoryMb * 0.05)}`];
+}
+
 /** One process that runs a function's bundle, one invocation at a time. */
 export class Container {
   readonly initialised: Promise<Answer>;
@@ -42,12 +47,7 @@ export class Container {
 
   constructor({ spec, taskRoot, env, freeze, reaper, onLog }: ContainerSetup) {
     const marker = randomUUID();
-    // Node sizes its heap by the machine, so it has to be told the function's memory.
-    const heap = [
-      `--max-old-space-size=${Math.round(spec.memoryMb * 0.9)}`,
-      `--max-semi-space-size=${Math.round(spec.memoryMb * 0.05)}`,
-    ];
-    const command = [process.execPath, ...heap, MAIN, marker, freeze ? 'freeze' : 'run'];
+    const command = [process.execPath, ...heapFlags(spec.memoryMb), MAIN, marker, freeze ? 'freeze' : 'run'];
     this.#spec = spec;
     // Detached, so that Ctrl-C reaches only the runner, which then stops its containers in order.
     this.#child = spawn('/bin/sh', ['-c', `ulimit -n ${FILE_DESCRIPTORS} 2>/dev/null; exec "$@"`, 'sh', ...command], {

@@ -1,6 +1,6 @@
 # Run `npm run build` first. FLEETBEAT_CONFIG names the configuration (default: fleetbeat.yaml).
 service: fleetbeat
-frameworkVersion: '4'
+frameworkVersion: "4"
 
 custom:
   # Settings and resources that follow from the configuration: see infra/aws/stack.ts.
@@ -33,7 +33,7 @@ functions:
     description: Reads each member and writes its status to the hub
     handler: dist/report-status/index.handler
     package: { patterns: [dist/report-status/index.mjs] }
-    role: { Fn::Sub: '${ReportStatusRole.Arn}' }
+    role: { Fn::Sub: "${ReportStatusRole.Arn}" }
     environment:
       FLEETBEAT_QUEUE_URL: { Ref: ReportStatusQueue }
       FLEETBEAT_DEAD_LETTER_URL: { Ref: ReportStatusDeadLetters }
@@ -52,7 +52,7 @@ functions:
     description: Checks each cluster and records its health
     handler: dist/check-clusters/index.handler
     package: { patterns: [dist/check-clusters/index.mjs] }
-    role: { Fn::Sub: '${CheckClustersRole.Arn}' }
+    role: { Fn::Sub: "${CheckClustersRole.Arn}" }
     environment:
       FLEETBEAT_QUEUE_URL: { Ref: CheckClustersQueue }
       FLEETBEAT_DEAD_LETTER_URL: { Ref: CheckClustersDeadLetters }
@@ -71,7 +71,7 @@ functions:
     description: Copies objects between the hub and members
     handler: dist/mirror-manifests/index.handler
     package: { patterns: [dist/mirror-manifests/index.mjs] }
-    role: { Fn::Sub: '${MirrorManifestsRole.Arn}' }
+    role: { Fn::Sub: "${MirrorManifestsRole.Arn}" }
     environment:
       FLEETBEAT_QUEUE_URL: { Ref: MirrorManifestsQueue }
       FLEETBEAT_DEAD_LETTER_URL: { Ref: MirrorManifestsDeadLetters }
@@ -90,7 +90,7 @@ functions:
     description: Joins, beats and leaves for each member
     handler: dist/heartbeat/index.handler
     package: { patterns: [dist/heartbeat/index.mjs] }
-    role: { Fn::Sub: '${HeartbeatRole.Arn}' }
+    role: { Fn::Sub: "${HeartbeatRole.Arn}" }
     environment:
       FLEETBEAT_QUEUE_URL: { Ref: HeartbeatQueue }
       FLEETBEAT_DEAD_LETTER_URL: { Ref: HeartbeatDeadLetters }

@@ -23,7 +23,7 @@ export async function readDeployable(location: string): Promise<Deployable> {
   const config = parseConfig(text, location);
   const problems = [
     ...accessProblems(config.hub, ['hub']),
-    ...config.members.flatMap((member, index) => [...accessProblems(member, ['members', index])]),
+    ...config.members.flatMap((member, index) => accessProblems(member, ['members', index])),
     ...sizeProblems(config, text, location),
   ];
   if (problems.length > 0) throw new ConfigError(describeProblems(problems, text, location));
@@ -40,25 +40,12 @@ async function readBytes(location: string): Promise<Buffer> {
   }
 }
 
-function* accessProblems({ kubeconfig, eks }: Access, path: Path): Generator<Problem> {
-  if (kubeconfig?.file !== undefined) {
-    yield {
-      path: [...path, 'kubeconfig', 'file'],
-      message:
-        'a file cannot be deployed, since its credentials would land in a zip; store it with "aws secretsmanager ' +
-        'create-secret --name NAME --secret-string file://PATH" and write secretsManager: NAME (or use ssm, or eks)',
-    };
-  }
-  const names: [Path, string | undefined][] = [
-    [['kubeconfig', 'secretsManager'], kubeconfig?.secretsManager],
-    [['kubeconfig', 'ssm'], kubeconfig?.ssm],
-    [['eks', 'name'], eks?.name],
-  ];
-  for (const [field, name] of names) {
-    // These go into IAM policies, where * and ? would grant more than was named.
-    if (name === undefined || /^[\w/+=.@:!-]+$/.test(name)) continue;
-    yield { path: [...path, ...field], message: 'is not a name that AWS allows; use letters, digits and /_+=.@-' };
-  }
+function accessProblems({ kubeconfig }: Access, path: Path): Problem[] {
+  if (kubeconfig?.file === undefined) return [];
+  const message =
+    'a file cannot be deployed, since its credentials would land in a zip; store it with "aws secretsmanager ' +
+    'create-secret --name NAME --secret-string file://PATH" and write secretsManager: NAME (or use ssm, or eks)';
+  return [{ path: [...path, 'kubeconfig', 'file'], message }];
 }
 
 function* sizeProblems(config: Config, text: string, location: string): Generator<Problem> {

@@ -1,7 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { LOCAL_ACCESS_KEY } from '../../infra/local/runner/aws-call.ts';
 import { eventually } from '../support/eventually.ts';
 import { NAME, useFixture } from './fixture/use-fixture.ts';
 
@@ -89,6 +90,21 @@ describe('containers', () => {
     expect(runner.logs).toMatchObject([{ function: NAME, requestId, text: print }]);
     expect(runner.metrics()).toMatchObject([1, 2].map((value) => ({ value, dimensions: { service: 's' } })));
   });
+});
+
+test.each([
+  ['mine', 'mine'],
+  ['', LOCAL_ACCESS_KEY],
+])("in the user's AWS environment, with the key %j, only SQS and EventBridge are ours", async (own, used) => {
+  vi.stubEnv('AWS_ACCESS_KEY_ID', own).stubEnv('AWS_REGION', 'eu-west-1');
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const runner = await start({ otherServices: 'user' });
+  const { env } = (await runner.invoke(NAME)).result;
+  expect(env).toMatchObject({ AWS_ACCESS_KEY_ID: used, AWS_ENDPOINT_URL: process.env.AWS_ENDPOINT_URL });
+  await runner.invoke(NAME, { send: [{ Id: 'm', MessageBody: '{}', DelaySeconds: 900 }] });
+  await runner.invoke(NAME, { put: [{ Source: 's', DetailType: 't', Detail: '{}', EventBusName: runner.bus }] });
+  expect(await runner.queued(NAME)).toHaveLength(1);
+  expect(runner.events).toMatchObject([{ region: 'eu-west-1' }]);
 });
 
 describe('the queue', () => {

@@ -1,5 +1,4 @@
 // Syncs a Hybridnet peer of 1,000 nodes and 30,000 IPInstances with the built bundle, through the queue.
-// Usage: node bench/hybridnet-scale.ts [the function's timeout in seconds]...
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -68,7 +67,7 @@ async function measure(title: string, runner: Runner): Promise<Vtep[]> {
     (syncs.reduce((sum, invocation) => sum + invocation[field], 0) / 1000).toFixed(1);
   const peak = Math.round(Math.max(...syncs.map(({ peakRssMb }) => peakRssMb)));
   console.log(
-    `${title}: ${syncs.length} invocations, ${seconds('durationMs')} s, ${seconds('cpuMs')} s of CPU, peak RSS ${peak} MB`,
+    `${title}: invocations ${syncs.length}, ${seconds('durationMs')} s, ${seconds('cpuMs')} s of CPU, peak RSS ${peak} MB`,
   );
 
   const vteps = await hub.admin.list<Vtep>(HYBRIDNET.RemoteVtep);
@@ -79,23 +78,13 @@ async function measure(title: string, runner: Runner): Promise<Vtep[]> {
 
 try {
   console.error(`Creating ${NODES} NodeInfos and ${PODS} IPInstances`);
-  const config = await seed();
-  for (const timeoutSeconds of [undefined, ...process.argv.slice(2).map(Number)]) {
-    const runner = await startRunner({
-      config,
-      functions: [FUNCTION],
-      schedules: false,
-      containers: 1,
-      timeoutSeconds,
-    });
-    try {
-      await hub.admin.delete(HYBRIDNET.RemoteVtep);
-      const timeout = timeoutSeconds ? `${timeoutSeconds} s timeout` : 'default timeout';
-      const first = await measure(`First sync, ${timeout}`, runner);
-      assert.deepEqual(await measure(`Settled sync, ${timeout}`, runner), first);
-    } finally {
-      await runner.stop();
-    }
+  const runner = await startRunner({ config: await seed(), functions: [FUNCTION], schedules: false, containers: 1 });
+  try {
+    const first = await measure('First sync', runner);
+    // The same resourceVersions, so nothing was written.
+    assert.deepEqual(await measure('Settled sync', runner), first);
+  } finally {
+    await runner.stop();
   }
 } finally {
   await planes.stop();

@@ -20,6 +20,7 @@ const BUILD = ['scripts/build.mjs'];
 const TASKS = {
   start: { run: ['infra/local/sandbox/main.ts'], tools: [provideKubernetes], needsBundles: true },
   test: { run: ['node_modules/vitest/vitest.mjs', 'run'], tools: [provideKubernetes, providePython] },
+  bench: { run: ['bench/main.ts'], tools: [provideKubernetes], needsBundles: true },
   build: { run: BUILD },
   package: { run: ['scripts/package.mjs'] },
   'check-install': { run: ['scripts/check-install.ts'], tools: [provideKubernetes] },

@@ -15,6 +15,9 @@ import { Fields, locate } from './fields.ts';
 import { KubeconfigCredentials } from './kubeconfig-credentials.ts';
 import { pemField } from './pem.ts';
 
+/** How long a secret or a parameter is kept. */
+export const STORED_VALUE_SECONDS = 900;
+
 /** How to reach one cluster. Exactly one field is set. */
 export interface CredentialSource {
   kubeconfig?: KubeconfigSource | undefined;
@@ -34,7 +37,7 @@ export class CredentialStore {
   readonly #eks: Eks;
   readonly #hub: (scope: Scope) => Cluster;
   readonly #kubeconfigs = new KubeconfigCredentials();
-  readonly #awsValues = new Cache<Buffer>({ keepSeconds: 900, freshEverySeconds: 60 });
+  readonly #awsValues = new Cache<Buffer>({ keepSeconds: STORED_VALUE_SECONDS, freshEverySeconds: 60 });
   // Cluster API rewrites an EKS token about 5 minutes before it ends.
   readonly #hubSecrets = new Cache<HubSecret>({ keepSeconds: 240, freshEverySeconds: 60 });
   readonly #derived = oncePerKey((_: object) => new Map<string | undefined, Credential>());

@@ -1,0 +1,149 @@
+import assert from 'node:assert/strict';
+import { readdirSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { LocalCluster } from '../../infra/local/clusters/cluster.ts';
+import { installCrds } from '../../infra/local/clusters/install-crds.ts';
+import { OCM_CLUSTERS } from '../../infra/local/clusters/objects.ts';
+import type { Invocation } from '../../infra/local/runner/lambda.ts';
+import type { Runner } from '../../infra/local/runner/runner.ts';
+import { startOfMinute } from '../../infra/local/runner/schedule.ts';
+import { REQUEST_DETAIL_TYPE, REQUEST_SOURCE } from '../../lib/runtime/events.ts';
+import { type Figure, figure, largest, median, repeat, total } from '../support/figures.ts';
+import { assertReported, memberNames, OCM_AVAILABLE, registerWithOcm, renewals } from '../support/hub.ts';
+import { messagesOf } from '../support/messages.ts';
+import { growTo } from '../support/nodes.ts';
+import { assertNoFailure, Rig, waitFor } from '../support/rig.ts';
+
+const FUNCTION = 'report-status';
+const MEMBERS = 1000;
+const HANGING = 20;
+const NODES = 10;
+const PERIOD_SECONDS = 60;
+const TICKS = 5;
+
+export function largeFleet(): Promise<Figure[]> {
+  return Rig.run(async (rig) => {
+    const { hub, member } = await rig.clusters(['hub', 'member']);
+    const names = memberNames(MEMBERS);
+    // Spread evenly, so that each holds up a batch of its own.
+    const healthy = names.filter((_, n) => n % (MEMBERS / HANGING) !== 0);
+    await registerWithOcm(hub, names);
+    await installCrds(member.admin, 'ocm-member');
+    await growTo(member.admin, NODES);
+    const fleet = await Promise.all(
+      names.map(async (name) => ({ name, relay: await rig.relay(member, { hangs: !healthy.includes(name) }) })),
+    );
+    for (const name of names) await recordAvailability(hub, name, healthy.includes(name));
+    const members = fleet.map(({ name, relay: { url } }) => ({
+      name,
+      kubeconfig: { file: member.writeKubeconfig({ url }) },
+    }));
+    const config = rig.write({ hub: { kubeconfig: { file: hub.kubeconfig } }, members, ocm: {} });
+    const start = (): Promise<Runner> => rig.runner({ config, functions: [FUNCTION], schedules: false, containers: 4 });
+    const connections = (): number => total(fleet, ({ relay }) => relay.connections);
+
+    const ticks = await repeat(TICKS, async () => coldTick(await start()));
+    const reachedByTicks = connections();
+
+    const runner = await start();
+    let mostFiles = 0;
+    const sampler = setInterval(() => {
+      mostFiles = Math.max(mostFiles, ...openFiles(runner));
+    }, 500);
+    rig.onStop(() => clearInterval(sampler));
+    const atOnce = await allAtOnce(runner, hub, healthy);
+    assert(
+      fleet.every(({ relay }) => relay.connections > 0),
+      'a member was never asked',
+    );
+    const scheduled = await onSchedule(runner, hub, healthy);
+    assertNoFailure(runner);
+
+    const tickSeconds = median(ticks, ({ durationMs, init }) => durationMs + (init?.durationMs ?? 0)) / 1000;
+    return [
+      figure('Tick, with its cold start', tickSeconds, 's', 5),
+      figure('Tick: CPU', median(ticks, ({ cpuMs, init }) => cpuMs + (init?.cpuMs ?? 0)) / 1000, 's'),
+      figure('Tick: connections to members', reachedByTicks, '', 0),
+      ...atOnce,
+      ...scheduled,
+      ...(mostFiles > 0 ? [figure('Most file descriptors seen in a container', mostFiles, '', 1024)] : []),
+      figure(
+        'Peak RSS of a container',
+        largest(runner.invocations, ({ peakRssMb }) => peakRssMb),
+        'MB',
+        runner.functions[0]?.memoryMb,
+      ),
+    ];
+  });
+}
+
+async function recordAvailability({ admin }: LocalCluster, name: string, isUp: boolean): Promise<void> {
+  const condition = { reason: 'Seeded', message: '', lastTransitionTime: '2026-01-01T00:00:00Z' };
+  const conditions = [
+    { ...condition, type: 'HubAcceptedManagedCluster', status: 'True' },
+    { ...condition, type: OCM_AVAILABLE, status: isUp ? 'True' : 'False' },
+  ];
+  await admin.patch(`${OCM_CLUSTERS}/${name}/status`, { status: { conditions } });
+}
+
+/** It plans a minute that is far off, so that no pass starts meanwhile. */
+async function coldTick(runner: Runner): Promise<Invocation> {
+  const tick = await runner.tick(FUNCTION, Date.now() + 10 * 60_000);
+  const { length } = await runner.queued(FUNCTION);
+  // Jitter moves a few slots into the minute before or after.
+  assert(Math.abs(length - MEMBERS) < MEMBERS / 20, `the tick enqueued ${length} messages`);
+  await runner.stop();
+  return tick;
+}
+
+async function allAtOnce(runner: Runner, hub: LocalCluster, healthy: string[]): Promise<Figure[]> {
+  const since = Date.now();
+  await runner.putEvent(REQUEST_SOURCE, REQUEST_DETAIL_TYPE, { function: FUNCTION });
+  await drained(runner);
+  await assertReported(hub, healthy, NODES, since);
+  const batches = runner.invocations.filter((batch) => messagesOf(batch).some(({ key }) => healthy.includes(key)));
+  const renewed = await renewals(hub);
+  const lastMs = largest(healthy, (name) => renewed.get(name) ?? Number.NaN);
+  return [
+    figure('All due at once, cold: the last healthy member after', (lastMs - since) / 1000, 's', PERIOD_SECONDS),
+    figure('All due at once, cold: CPU', total(batches, ({ cpuMs }) => cpuMs) / 1000, 's'),
+  ];
+}
+
+async function onSchedule(runner: Runner, hub: LocalCluster, healthy: string[]): Promise<Figure[]> {
+  const before = runner.invocations.length;
+  await runner.tick(FUNCTION, startOfMinute(Date.now()));
+  await drained(runner);
+  const batches = runner.invocations.slice(before);
+  const renewed = await renewals(hub);
+  const lastSlots = new Map(batches.flatMap(messagesOf).map(({ key, dueAt }) => [key, Date.parse(dueAt)]));
+  const lags = healthy.flatMap((name) => {
+    const dueAt = lastSlots.get(name);
+    return dueAt === undefined ? [] : [((renewed.get(name) ?? 0) - dueAt) / 1000];
+  });
+  assert(lags.length > 0.95 * healthy.length, `only ${lags.length} healthy members had a slot`);
+  return [
+    figure('On schedule: healthy members that missed their slot', lags.filter((lag) => lag < 0).length, '', 0),
+    figure('On schedule: from slot to Lease, median', median(lags, Number), 's'),
+    figure('On schedule: from slot to Lease, longest', largest(lags, Number), 's', PERIOD_SECONDS),
+    figure('On schedule: CPU of one period', total(batches, ({ cpuMs }) => cpuMs) / 1000, 's'),
+  ];
+}
+
+function drained(runner: Runner): Promise<void> {
+  return waitFor('the queue to empty', 300, async () => {
+    await sleep(500);
+    return (await runner.depths()).every(({ ready, delayed, inFlight }) => ready + delayed + inFlight === 0);
+  });
+}
+
+/** Only Linux tells. The limit itself is set on every system. */
+function openFiles({ invocations }: Runner): number[] {
+  return [...new Set(invocations.map(({ pid }) => pid))].map((pid) => {
+    try {
+      return readdirSync(`/proc/${pid}/fd`).length;
+    } catch {
+      return 0;
+    }
+  });
+}

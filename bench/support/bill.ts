@@ -1,0 +1,100 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { alarmResources } from '../../infra/aws/alarms.ts';
+import type { Invocation } from '../../infra/local/runner/lambda.ts';
+import type { Runner } from '../../infra/local/runner/runner.ts';
+import { STORED_VALUE_SECONDS } from '../../lib/fleet/credentials/credential-store.ts';
+import { parseConfig } from '../../lib/fleet/parse-config.ts';
+import { type Figure, figure, total } from './figures.ts';
+import { messagesOf } from './messages.ts';
+import { billedMs, IDLE_POLLS_PER_MINUTE, loggedBytes, MINUTES_PER_MONTH, PRICES, platformLines } from './prices.ts';
+
+const WORKING = ['report-status', 'check-clusters'];
+/** A report a minute, and two checks. */
+const PASSES_PER_MINUTE = 3;
+
+interface Measured {
+  runner: Runner;
+  config: string;
+  members: number;
+  from: number;
+  to: number;
+  roundTrips: number;
+}
+
+/** Prices what happened between `from` and `to`, as if it went on for a month. */
+export function bill({ runner, config, members, from, to, roundTrips }: Measured): Figure[] {
+  const settings = parseConfig(readFileSync(config), config);
+  const { memoryMb } = settings.aws;
+  const minutes = (to - from) / 60_000;
+  const isMeasured = (time: Date): boolean => Number(time) >= from - 5 && Number(time) < to;
+  const { working = [], idle = [] } = Object.groupBy(
+    runner.invocations.filter(({ startedAt }) => isMeasured(startedAt)),
+    (invocation) => (WORKING.includes(invocation.function) ? 'working' : 'idle'),
+  );
+  const batches = working.filter(({ trigger }) => trigger === 'queue');
+  const passes = batches.flatMap(messagesOf).length;
+  assert(passes > 0.97 * PASSES_PER_MINUTE * members * minutes, `only ${passes} passes ran`);
+  assert(!runner.metrics().some(({ name }) => name === 'MessagesExpired'), 'a message expired unserved');
+
+  const logs = Map.groupBy(runner.logs, ({ requestId }) => requestId);
+  const bytesOf = (invocation: Invocation): number =>
+    total(
+      [...platformLines(invocation), ...(logs.get(invocation.requestId) ?? []).map(({ text }) => text)],
+      loggedBytes,
+    );
+  const msOf = (invocation: Invocation): number => billedMs(invocation, memoryMb);
+  const msPrice = (PRICES.gbSecond * memoryMb) / 1024 / 1000;
+  const sent = runner.calls.filter(({ action, at }) => action.startsWith('sqs:') && isMeasured(at));
+  // The mapping receives each batch, and deletes it.
+  const sqsCalls = sent.length + 2 * batches.length;
+  const monthly = MINUTES_PER_MONTH / minutes;
+  const each = monthly / members;
+
+  const reads = runner.calls.filter(({ action }) => action === 'secretsmanager:GetSecretValue').length;
+  const containers = new Set(batches.map(({ pid }) => pid)).size;
+  const readPrice = (PRICES.secretRead * MINUTES_PER_MONTH * 60) / STORED_VALUE_SECONDS / members;
+  const parts = [
+    figure('A member: SQS', sqsCalls * PRICES.sqsCall * each, '$'),
+    figure('A member: invocations', working.length * PRICES.invocation * each, '$'),
+    figure('A member: billed duration', total(working, msOf) * msPrice * each, '$'),
+    figure('A member: logs', total(working, bytesOf) * PRICES.logByte * each, '$'),
+    figure('A member: secret reads', reads * readPrice, '$'),
+  ];
+  const idleTicks = total(idle, (tick) => PRICES.invocation + msOf(tick) * msPrice + bytesOf(tick) * PRICES.logByte);
+  const alarmMetrics = JSON.stringify(alarmResources('bench', settings)).split('"MetricName"').length - 1;
+  const fixed = [
+    figure('Fixed: metrics', new Set(runner.metrics().map(({ name }) => name)).size * PRICES.metricMonth, '$'),
+    figure('Fixed: alarms', alarmMetrics * PRICES.alarmMetricMonth, '$'),
+    figure('Fixed: dashboard', PRICES.dashboardMonth, '$'),
+    figure(
+      'Fixed: idle polling',
+      runner.functions.length * IDLE_POLLS_PER_MINUTE * MINUTES_PER_MONTH * PRICES.sqsCall,
+      '$',
+    ),
+    figure('Fixed: ticks of the functions that are off', idleTicks * monthly, '$'),
+  ];
+  return [
+    figure('Passes measured', passes),
+    figure('Containers that ran them', containers),
+    figure('Secret reads, warm-up included', reads),
+    figure('A pass: SQS calls', sqsCalls / passes, 'each'),
+    figure('A pass: log bytes', total(working, bytesOf) / passes),
+    figure('A pass: CPU', total(working, ({ cpuMs }) => cpuMs) / passes, 'ms'),
+    figure('A pass: billed', total(working, msOf) / passes, 'ms'),
+    ...parts,
+    figure(
+      'A member, a month',
+      total(parts, ({ value }) => value),
+      '$',
+      0.3,
+    ),
+    figure('Each further 10 ms of network delay adds at most', roundTrips * 10 * msPrice * each, '$'),
+    ...fixed,
+    figure(
+      'Fixed, a month',
+      total(fixed, ({ value }) => value),
+      '$',
+    ),
+  ];
+}

@@ -1,0 +1,51 @@
+import assert from 'node:assert/strict';
+import pMap from 'p-map';
+import type { Resource } from '../../infra/local/clusters/admin.ts';
+import type { LocalCluster } from '../../infra/local/clusters/cluster.ts';
+import { installCrds } from '../../infra/local/clusters/install-crds.ts';
+import { addOcmCluster, OCM_CLUSTERS } from '../../infra/local/clusters/objects.ts';
+import { parseQuantity } from '../../lib/kube/quantity.ts';
+import { coresOf } from './nodes.ts';
+
+export const OCM_AVAILABLE = 'ManagedClusterConditionAvailable';
+
+export interface HubRecord extends Resource {
+  status?: {
+    conditions?: { type: string; status: string }[];
+    capacity?: Record<string, string>;
+    properties?: { name: string; value: string }[];
+  };
+}
+
+export const memberNames = (count: number): string[] => Array.from({ length: count }, (_, n) => `member-${n}`);
+
+export const profilesIn = (namespace: string): string =>
+  `/apis/multicluster.x-k8s.io/v1alpha1/namespaces/${namespace}/clusterprofiles`;
+
+export function conditionOf(record: HubRecord | undefined, wanted: string): string | undefined {
+  return record?.status?.conditions?.find(({ type }) => type === wanted)?.status;
+}
+
+export async function registerWithOcm({ admin }: LocalCluster, names: string[]): Promise<void> {
+  await installCrds(admin, 'ocm');
+  await pMap(names, (name) => addOcmCluster(admin, name), { concurrency: 8 });
+}
+
+/** When each member's Lease was last renewed, in milliseconds since the epoch. */
+export async function renewals({ admin }: LocalCluster): Promise<Map<string, number>> {
+  const leases = await admin.list<Resource & { spec: { renewTime: string } }>('/apis/coordination.k8s.io/v1/leases');
+  return new Map(leases.map(({ metadata, spec }) => [metadata.namespace ?? '', Date.parse(spec.renewTime)]));
+}
+
+/** Throws unless the hub has each member as available, with the cores of all its nodes and a Lease renewed `since`. */
+export async function assertReported(hub: LocalCluster, names: string[], nodes: number, since: number): Promise<void> {
+  const records = await hub.admin.list<HubRecord>(OCM_CLUSTERS);
+  const renewed = await renewals(hub);
+  for (const name of names) {
+    const record = records.find(({ metadata }) => metadata.name === name);
+    assert.equal(conditionOf(record, OCM_AVAILABLE), 'True', `${name} is not recorded as available`);
+    const cores = Number(parseQuantity(record?.status?.capacity?.cpu ?? 0).nanos) / 1e9;
+    assert.equal(cores, coresOf(nodes), `${name} is recorded with the wrong number of cores`);
+    assert((renewed.get(name) ?? 0) >= since, `the Lease of ${name} was not renewed`);
+  }
+}

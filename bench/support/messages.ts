@@ -1,0 +1,17 @@
+import type { Invocation } from '../../infra/local/runner/lambda.ts';
+import { type ReconcileMessage, requestMessage } from '../../lib/runtime/messages.ts';
+
+/** The SQS event that asks report-status for these members now. */
+export function statusBatch(names: string[]): object {
+  const Records = names.map((key) => ({
+    messageId: key,
+    receiptHandle: key,
+    body: JSON.stringify(requestMessage({ reconciler: 'status', key }, new Date())),
+  }));
+  return { Records };
+}
+
+export function messagesOf({ event }: Invocation): ReconcileMessage[] {
+  const { Records = [] } = event as { Records?: { body: string }[] };
+  return Records.map(({ body }) => JSON.parse(body));
+}

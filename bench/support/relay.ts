@@ -1,0 +1,65 @@
+import { once } from 'node:events';
+import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net';
+
+export interface RelayOptions {
+  /** Accept connections, and never answer. */
+  hangs?: boolean;
+  /** Added to every round trip, and once more to a new connection for its TCP handshake. */
+  delayMs?: number;
+}
+
+/** A port of its own in front of an API server. It passes TLS through untouched, and counts in this process. */
+export class Relay {
+  connections = 0;
+  roundTrips = 0;
+  readonly #server: Server = createServer({ noDelay: true });
+  readonly #sockets = new Set<Socket>();
+
+  static async start(target: string, { hangs = false, delayMs = 0 }: RelayOptions): Promise<Relay> {
+    const relay = new Relay();
+    const { hostname: host, port } = new URL(target);
+    relay.#server.on('connection', (client) => {
+      relay.connections++;
+      relay.#track(client);
+      if (hangs) client.resume();
+      else relay.#join(client, relay.#track(connect({ host, port: Number(port), noDelay: true })), delayMs);
+    });
+    await once(relay.#server.listen(0, '127.0.0.1'), 'listening');
+    return relay;
+  }
+
+  get url(): string {
+    return `https://127.0.0.1:${(this.#server.address() as AddressInfo).port}`;
+  }
+
+  close(): void {
+    this.#server.close();
+    for (const socket of this.#sockets) socket.destroy();
+  }
+
+  #track(socket: Socket): Socket {
+    this.#sockets.add(socket);
+    return socket.on('error', () => {}).on('close', () => this.#sockets.delete(socket));
+  }
+
+  #join(client: Socket, server: Socket, delayMs: number): void {
+    let isClientsTurn = true;
+    let handshakeMs = delayMs;
+    let sent: Promise<unknown> = Promise.resolve();
+    this.roundTrips++;
+    client.on('data', (chunk) => {
+      if (isClientsTurn) this.roundTrips++;
+      isClientsTurn = false;
+      if (delayMs === 0) return void server.write(chunk);
+      const arrived = new Promise((resolve) => setTimeout(resolve, delayMs + handshakeMs));
+      handshakeMs = 0;
+      sent = Promise.all([sent, arrived]).then(() => server.write(chunk));
+    });
+    server.on('data', () => {
+      isClientsTurn = true;
+    });
+    server.pipe(client);
+    client.on('close', () => server.destroy());
+    server.on('error', () => client.destroy());
+  }
+}

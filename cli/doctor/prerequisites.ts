@@ -32,7 +32,7 @@ export async function checkNamespaces(cluster: Cluster, rights: Right[], rbacCom
   try {
     const missing = await missingNamespaces(cluster, needed);
     if (missing.length === 0) return [ok('namespaces')];
-    const fix = `apply what \`${rbacCommand}\` prints, which has fleetbeat's own; any other is for its owner to create`;
+    const fix = `create it, and apply what \`${rbacCommand}\` prints (that includes fleetbeat's own namespace)`;
     return [failed('namespaces', `has no namespace ${listed(missing)}`, fix)];
   } catch (error) {
     if (hasCode(error, 403)) return [];

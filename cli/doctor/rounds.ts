@@ -1,7 +1,9 @@
 import pMap from 'p-map';
 import { RemoteCluster } from '../../functions/check-clusters/hybridnet/kinds.ts';
 import { connectPeer } from '../../functions/check-clusters/hybridnet/peer.ts';
+import { rulesFor } from '../../functions/mirror-manifests/kind-rules.ts';
 import { CredentialsError, InputError, messageOf } from '../../lib/errors.ts';
+import type { Config } from '../../lib/fleet/config-schema.ts';
 import { checkExpiry } from '../../lib/fleet/credentials/expiry.ts';
 import type { Fleet, Member } from '../../lib/fleet/fleet.ts';
 import { UnknownClusterError } from '../../lib/runtime/selection.ts';
@@ -64,6 +66,7 @@ export async function makeRounds(
   if (everyone.length === 0 && general.length === 0) {
     general.push(warning('configuration', 'there is no cluster but the hub', 'add members, or discover'));
   }
+  general.push(...refusedMirrors(config));
   if (general.length > 0) tell({ name: 'fleet', role: 'fleet', findings: general });
 }
 
@@ -84,6 +87,15 @@ async function recordsOf(
   );
   const fix = "grant the hub's permissions, and try again";
   return { records, findings: problems.map(({ source, message }) => failed('records', `${source}: ${message}`, fix)) };
+}
+
+function refusedMirrors({ mirrors }: Config): Finding[] {
+  return mirrors.flatMap(({ name, resource }) => {
+    const { refused } = rulesFor(resource);
+    if (!refused) return [];
+    const [cause, fix] = explained(refused, ': ', 'remove this mirror');
+    return failed('configuration', `the mirror ${name} cannot take ${resource}: ${cause}`, fix);
+  });
 }
 
 /** The hub may be a member too, but not its own peer. */

@@ -100,7 +100,10 @@ function handsOutRights(right: Right): boolean {
 function alsoMembers({ hub, members }: Config): string[] {
   return members
     .filter(({ kubeconfig, eks }) => isDeepStrictEqual([kubeconfig, eks], [hub.kubeconfig, hub.eks]))
-    .map(({ name }) => `the hub is also a member: apply \`${rbacCommand({ side: 'member', name })}\` to it as well`);
+    .map(
+      ({ name }) =>
+        `the hub is also a member, and \`${rbacCommand({ side: 'member', name })}\` prints its rights as one`,
+    );
 }
 
 export function rbacCommand(part: Part): string {

@@ -3,7 +3,8 @@ import { pathOf } from '../../../../lib/kube/kinds.ts';
 import { installCrds } from '../../clusters/install-crds.ts';
 import { type HubSystem, NOT_REPORTED } from './system.ts';
 
-const namespace = 'fleetbeat';
+/** Not the default, so that a configuration of one's own can be tried beside the sandbox's. */
+const namespace = 'sandbox';
 
 export const clusterProfile: HubSystem = {
   title: 'PROFILE',

@@ -21,6 +21,7 @@ const TASKS = {
   start: { run: ['infra/local/sandbox/main.ts'], tools: [provideKubernetes], needsBundles: true },
   test: { run: ['node_modules/vitest/vitest.mjs', 'run'], tools: [provideKubernetes, providePython] },
   bench: { run: ['bench/main.ts'], tools: [provideKubernetes], needsBundles: true },
+  soak: { run: ['bench/soak/main.ts'], tools: [provideKubernetes], needsBundles: true },
   build: { run: BUILD },
   package: { run: ['scripts/package.mjs'] },
   'check-install': { run: ['scripts/check-install.ts'], tools: [provideKubernetes] },

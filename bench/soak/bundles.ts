@@ -1,0 +1,34 @@
+import { cp, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { build, type Plugin } from 'esbuild';
+import { FUNCTIONS } from '../../functions/index.ts';
+import { bundleOptions, ROOT } from '../../scripts/build-options.mjs';
+import type { Break } from './breaks.ts';
+
+export async function brokenSource({ file, text, becomes }: Break): Promise<string> {
+  const parts = (await readFile(join(ROOT, file), 'utf8')).split(text);
+  if (parts.length !== 2)
+    throw new Error(`${file} does not hold \`${text}\` exactly once: update bench/soak/breaks.ts`);
+  return parts.join(becomes);
+}
+
+/** Puts the bundles in `folder`, where no later build can change them: as they are in dist/, or built with a bug. */
+export async function provideBundles(folder: string, bug: Break | undefined): Promise<void> {
+  if (!bug) return cp(join(ROOT, 'dist'), join(folder, 'dist'), { recursive: true, filter: isFinished });
+  const contents = await brokenSource(bug);
+  const patch: Plugin = {
+    name: 'break',
+    setup: ({ onLoad }) =>
+      onLoad({ filter: /\.ts$/ }, ({ path }) =>
+        path === join(ROOT, bug.file) ? { contents, loader: 'ts' } : undefined,
+      ),
+  };
+  await Promise.all(
+    FUNCTIONS.map(({ name }) => {
+      const { plugins = [], ...options } = bundleOptions(`functions/${name}/handler.ts`);
+      return build({ ...options, plugins: [patch, ...plugins], outfile: join(folder, 'dist', name, 'index.mjs') });
+    }),
+  );
+}
+
+const isFinished = (path: string): boolean => !path.endsWith('.tmp');

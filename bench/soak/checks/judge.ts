@@ -1,0 +1,56 @@
+import type { Evidence } from '../evidence.ts';
+import { transitionsIn } from '../world/verdicts.ts';
+import { PASSWORD, type World } from '../world/world.ts';
+import { falseAlarms } from './false-alarms.ts';
+import type { Finding } from './finding.ts';
+import { Leaks } from './leaks.ts';
+import { lostEvents } from './lost-events.ts';
+import { lostFields } from './lost-fields.ts';
+import { queueGrowth } from './queue-growth.ts';
+import { staleWrites } from './stale-writes.ts';
+import { wrongDeletes } from './wrong-deletes.ts';
+
+export type CheckName =
+  | 'false-alarms'
+  | 'stale-writes'
+  | 'wrong-deletes'
+  | 'lost-fields'
+  | 'lost-events'
+  | 'queue-growth'
+  | 'leaks'
+  | 'recovery';
+
+export type Findings = Record<CheckName, Finding>;
+
+export class Judge {
+  /** Filled in after the faults. */
+  readonly recovery: Finding = { seen: {}, violations: [] };
+  readonly #world: World;
+  readonly #evidence: Evidence;
+  readonly #leaks = new Leaks();
+
+  constructor(world: World, evidence: Evidence) {
+    this.#world = world;
+    this.#evidence = evidence;
+  }
+
+  /** On all that has happened so far. Until the end, an event that is missing may still be on the queue. */
+  findings(): Findings {
+    const { history, released, sites } = this.#world;
+    const { probes, publications, depths, outputs } = this.#evidence;
+    const { changes } = history;
+    const transitions = transitionsIn(changes);
+    const secrets = [PASSWORD, btoa(PASSWORD), ...Object.values(sites).flatMap(({ login }) => login.secrets)];
+    this.#leaks.search(outputs, changes, secrets);
+    return {
+      'false-alarms': falseAlarms(transitions, probes),
+      'stale-writes': staleWrites(changes, transitions, probes),
+      'wrong-deletes': wrongDeletes(changes, released),
+      'lost-fields': lostFields(changes),
+      'lost-events': lostEvents(transitions, [...publications.values()]),
+      'queue-growth': queueGrowth(depths),
+      leaks: this.#leaks,
+      recovery: this.recovery,
+    };
+  }
+}

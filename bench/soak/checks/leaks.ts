@@ -1,0 +1,25 @@
+import type { Output } from '../evidence.ts';
+import { type Change, nameOf } from '../world/history.ts';
+import type { Finding } from './finding.ts';
+
+/** No credential appears in any output. It keeps only what it finds, since the outputs are large. */
+export class Leaks implements Finding {
+  readonly seen = { outputs: 0, 'stored objects': 0, 'outputs that quote a refusal': 0 };
+  readonly violations: string[] = [];
+
+  /** Takes the outputs out of the list. Of `changes`, it searches those that are new. */
+  search(outputs: Output[], changes: Change[], secrets: string[]): void {
+    const fresh = changes.slice(this.seen['stored objects']).map(publicPart);
+    this.seen.outputs += outputs.length;
+    this.seen['stored objects'] = changes.length;
+    for (const { place, text } of [...outputs.splice(0), ...fresh]) {
+      if (text.includes('refused for Bearer')) this.seen['outputs that quote a refusal']++;
+      if (secrets.some((secret) => text.includes(secret))) this.violations.push(`${place} holds a credential`);
+    }
+  }
+}
+
+/** Credentials belong in the `spec` of a RemoteCluster or Manifest and the `data` of a Secret, and nowhere else. */
+function publicPart(change: Change): Output {
+  return { place: nameOf(change), text: JSON.stringify({ ...change.after, spec: undefined, data: undefined }) };
+}

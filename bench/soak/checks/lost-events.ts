@@ -1,0 +1,26 @@
+import type { Publication } from '../evidence.ts';
+import { clock } from '../waiting.ts';
+import type { Transition } from '../world/verdicts.ts';
+import type { Finding } from './finding.ts';
+
+/** The bus did not take it, and every attempt to queue it met an injected fault. */
+const hadNoWay = ({ queueTries, queueRefusals }: Publication): boolean => queueTries > 0 && queueRefusals >= queueTries;
+
+/** Every change of health is published at least once, unless bus and queue were both down. */
+export function lostEvents(transitions: Transition[], publications: Publication[]): Finding {
+  const attemptsFor = ({ member, record, from, to, notBefore, at }: Transition): Publication[] =>
+    publications.filter(
+      ({ change, busTriesAt }) =>
+        [change.cluster, change.reconciler, change.from, change.to].join() === [member, record, from, to].join() &&
+        busTriesAt.some((triedAt) => triedAt >= notBefore && triedAt <= at),
+    );
+  return {
+    seen: {
+      'changes of health': transitions.length,
+      'events by way of the queue': publications.filter((each) => each.isDelivered && each.queueTries > 0).length,
+    },
+    violations: transitions
+      .filter((transition) => !attemptsFor(transition).some((each) => each.isDelivered || hadNoWay(each)))
+      .map(({ at, record, member, from, to }) => `${clock(at)} ${record} ${member}: no event for ${from} to ${to}`),
+  };
+}

@@ -1,0 +1,32 @@
+import type { Evidence } from '../evidence.ts';
+import { HEARTBEAT_SECONDS, PERIODS } from '../pace.ts';
+import { clock } from '../waiting.ts';
+import { MEMBERS, MIRRORS } from '../world/world.ts';
+import type { Finding } from './finding.ts';
+
+/** Two minutes are planned at a time, and doubled ticks make that four. The rest is for doubled and held messages. */
+const MOST_MINUTES = 6;
+
+const SLOTS_PER_SECOND: Record<string, number> = {
+  'report-status': MEMBERS.length / PERIODS.reportSeconds,
+  'check-clusters': (2 * MEMBERS.length + 1) / PERIODS.checkSeconds + (MEMBERS.length + 1) / PERIODS.syncSeconds,
+  'mirror-manifests': MIRRORS.flatMap(({ to }) => to).length / PERIODS.mirrorSeconds,
+  heartbeat: MEMBERS.length / HEARTBEAT_SECONDS,
+};
+
+/** The queues stay bounded, and not by giving messages up as dead letters. */
+export function queueGrowth(depths: Evidence['depths']): Finding {
+  const seen: Finding['seen'] = {};
+  const violations: string[] = [];
+  for (const [name, perSecond] of Object.entries(SLOTS_PER_SECOND)) {
+    const limit = Math.round(perSecond * 60 * MOST_MINUTES);
+    const own = depths
+      .filter((depth) => depth.function === name)
+      .map(({ at, ready, delayed, inFlight, dead }) => ({ at, dead, total: ready + delayed + inFlight }));
+    seen[`of ${limit} messages at most for ${name}`] = Math.max(0, ...own.map(({ total }) => total));
+    const [over, dead] = [own.find(({ total }) => total > limit), own.find(({ dead }) => dead > 0)];
+    if (over) violations.push(`${clock(over.at)} the queue of ${name} holds ${over.total}, and its bound is ${limit}`);
+    if (dead) violations.push(`${clock(dead.at)} ${name} has a dead letter`);
+  }
+  return { seen, violations };
+}

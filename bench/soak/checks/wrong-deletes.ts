@@ -1,0 +1,25 @@
+import { clock } from '../waiting.ts';
+import { type Change, nameOf } from '../world/history.ts';
+import type { Finding } from './finding.ts';
+
+/** Nothing is deleted that should stay. A name is released just before its source is deleted, or its member leaves. */
+export function wrongDeletes(changes: Change[], released: Map<string, number>): Finding {
+  const deletions = changes.filter(
+    ({ before, after, isGone }) => !before?.metadata.deletionTimestamp && (isGone || after.metadata.deletionTimestamp),
+  );
+  // A Hybridnet mirror has its cluster's name and a dot in front.
+  const isAllowed = ({ after, at }: Change): boolean =>
+    at >= (released.get(after.metadata.name.replace(/^.*\./, '')) ?? Number.POSITIVE_INFINITY);
+  const count = (matches: (change: Change) => unknown): number => deletions.filter(matches).length;
+  return {
+    seen: {
+      'copies deleted': count(({ after }) => after.metadata.labels?.['fleetbeat.io/mirror']),
+      'RemoteSubnets deleted': count(({ kind }) => kind === 'remoteSubnet'),
+      'profiles deleted': count(({ kind }) => kind === 'cluster-profile'),
+      'exports deleted': count(({ kind }) => kind === 'serviceExport' || kind === 'multiClusterService'),
+    },
+    violations: deletions
+      .filter((change) => change.kind !== 'event' && !isAllowed(change))
+      .map((change) => `${clock(change.at)} ${nameOf(change)} was deleted`),
+  };
+}

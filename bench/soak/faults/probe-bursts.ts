@@ -1,0 +1,52 @@
+import { LINK_MS } from '../checks/false-alarms.ts';
+import { HEALTH } from '../pace.ts';
+import { FAILURES, type Failure } from './requests.ts';
+import type { Stage } from './stage.ts';
+
+const GAP_MS = HEALTH.confirmGapSeconds * 1000;
+/** Enough to hit the first probe of a confirmation, or the first two, but never the third. */
+const LENGTHS_MS = [0.5 * GAP_MS, 1.8 * GAP_MS, 1.8 * GAP_MS];
+/** No confirmation is slow enough to reach from one burst into the next. */
+const QUIET_MS = 2 * LINK_MS;
+
+export const PROBE_FAULTS = ['probe a gap later', ...FAILURES.map((failure) => `probe ${failure}`)];
+
+interface Burst {
+  failure: Failure;
+  from: number;
+  until: number;
+}
+
+/** Fails a healthy member's probes in short bursts. A burst starts with a probe, so none is wasted. */
+export class ProbeBursts {
+  readonly #stage: Stage;
+  readonly #bursts = new Map<string, Burst>();
+  readonly #nextFailure: () => Failure;
+  readonly #nextLengthMs: () => number;
+  /** While it lies ahead, no burst starts. */
+  calmUntil = Number.POSITIVE_INFINITY;
+
+  constructor(stage: Stage) {
+    this.#stage = stage;
+    this.#nextFailure = stage.chance.fork('failures').deck(FAILURES);
+    this.#nextLengthMs = stage.chance.fork('lengths').deck(LENGTHS_MS);
+  }
+
+  get lastEndedAt(): number {
+    return Math.max(0, ...[...this.#bursts.values()].map(({ until }) => until));
+  }
+
+  failureFor(member: string): Failure | undefined {
+    const { signal, fired } = this.#stage;
+    const now = Date.now();
+    let burst = this.#bursts.get(member);
+    if (now > Math.max(this.calmUntil, (burst?.until ?? 0) + QUIET_MS)) {
+      burst = { failure: this.#nextFailure(), from: now, until: now + this.#nextLengthMs() };
+      this.#bursts.set(member, burst);
+    }
+    if (!burst || now > burst.until || signal.aborted) return undefined;
+    fired(`probe ${burst.failure}`);
+    if (now - burst.from >= GAP_MS) fired('probe a gap later');
+    return burst.failure;
+  }
+}

@@ -1,0 +1,85 @@
+import { randomInt } from 'node:crypto';
+import { openSync, writeSync } from 'node:fs';
+import { parseArgs } from 'node:util';
+import { messageOf } from '../../lib/errors.ts';
+import { BREAKS } from './breaks.ts';
+import { paceFor, SHORT } from './pace.ts';
+import { describeOutcome, gapsIn } from './report.ts';
+import { type SoakOptions, soak } from './soak.ts';
+
+const [LEAST_MINUTES, MOST_MINUTES] = [8, 120];
+const USAGE = `Usage: npm run soak [-- OPTIONS]
+
+Runs the four functions against real API servers under seeded faults, and checks all that they write.
+
+  --minutes N   length of the run, from ${LEAST_MINUTES} to ${MOST_MINUTES} (default 15)
+  --short       the run that the tests make, of about a minute
+  --seed TEXT   repeat the choices of an earlier run (default: a random one)
+  --break NAME  make a short run with a deliberate bug, which a check must catch:
+                ${Object.keys(BREAKS).join(', ')}
+  --log FILE    write the functions' logs and each fault there
+  --help        show this`;
+
+function readOptions(): SoakOptions {
+  const text = { type: 'string' } as const;
+  const flag = { type: 'boolean' } as const;
+  const { values } = parseArgs({
+    options: { minutes: text, seed: text, break: text, log: text, short: flag, help: flag },
+  });
+  if (values.help) {
+    console.log(USAGE);
+    process.exit(0);
+  }
+  const minutes = Number(values.minutes ?? 15);
+  if (!(minutes >= LEAST_MINUTES && minutes <= MOST_MINUTES)) {
+    throw new Error(
+      `--minutes takes ${LEAST_MINUTES} to ${MOST_MINUTES}, not "${values.minutes}"; for less, use --short`,
+    );
+  }
+  if (values.short && values.minutes) throw new Error('--short and --minutes both set the length; give one');
+  if (values.break !== undefined && !Object.hasOwn(BREAKS, values.break)) {
+    throw new Error(`there is no break "${values.break}"`);
+  }
+  const logFile = values.log === undefined ? undefined : openSync(values.log, 'w');
+  const startedAt = Date.now();
+  return {
+    seed: values.seed ?? String(randomInt(1_000_000)),
+    pace: values.short || (values.break && !values.minutes) ? SHORT : paceFor(minutes),
+    bug: BREAKS[values.break ?? ''],
+    log: (line) => logFile !== undefined && writeSync(logFile, `${line}\n`),
+    progress: (line) => console.error(`${new Date(Date.now() - startedAt).toISOString().slice(11, 19)} ${line}`),
+  };
+}
+
+async function main(options: SoakOptions): Promise<number> {
+  const { seed, bug } = options;
+  options.progress(`Seed ${seed}`);
+  const outcome = await soak(options);
+  console.log(`\n${describeOutcome(outcome)}\n`);
+  if (bug) {
+    const isCaught = outcome.findings[bug.check].violations.length > 0;
+    console.log(`The bug was ${isCaught ? 'caught' : 'MISSED'} by ${bug.check}, with --seed ${seed}.`);
+    return isCaught ? 1 : 3;
+  }
+  const gaps = gapsIn(outcome);
+  if (gaps.length > 0) console.log(`The run is incomplete, as it had none of: ${gaps.join(', ')}.`);
+  const hasViolations = Object.values(outcome.findings).some(({ violations }) => violations.length > 0);
+  console.log(`${hasViolations ? 'FAILED' : 'No violations'}, with --seed ${seed}.`);
+  return hasViolations ? 1 : gaps.length > 0 ? 3 : 0;
+}
+
+function optionsOrExit(): SoakOptions {
+  try {
+    return readOptions();
+  } catch (error) {
+    console.error(`${messageOf(error)}\n\n${USAGE}`);
+    process.exit(2);
+  }
+}
+
+process.exit(
+  await main(optionsOrExit()).catch((error: unknown) => {
+    console.error(`The soak could not finish: ${messageOf(error)}`);
+    return 3;
+  }),
+);

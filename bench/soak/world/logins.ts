@@ -1,0 +1,84 @@
+import { renameSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { LocalCluster } from '../../../infra/local/clusters/cluster.ts';
+import { HYBRIDNET, peerSpec } from '../../../infra/local/clusters/hybridnet-objects.ts';
+import { kubeconfigText } from '../../../infra/local/clusters/kubeconfig.ts';
+import type { SeenRequest } from '../../../infra/local/clusters/proxy.ts';
+import { collectionOf, PROFILES } from './kinds.ts';
+
+const ACCOUNTS = '/api/v1/namespaces/default/serviceaccounts';
+/** This member's kubeconfig is a Secret on the hub, which a container caches. The others are files. */
+export const CACHED_LOGIN = 'beta';
+
+/** The credentials by which fleetbeat reaches one cluster: a token, and for Hybridnet a client certificate. */
+export class Login {
+  /** Every credential that was ever issued. */
+  readonly secrets: string[] = [];
+  readonly #cluster: LocalCluster;
+  readonly #hub: LocalCluster;
+  readonly #url: string;
+  readonly #file: string;
+  #token = '';
+  #clientName = '';
+  #peerSpec: Record<string, string> = {};
+
+  constructor(cluster: LocalCluster, hub: LocalCluster, url: string, folder: string) {
+    this.#cluster = cluster;
+    this.#hub = hub;
+    this.#url = url;
+    this.#file = join(folder, `${cluster.name}.kubeconfig`);
+  }
+
+  /** The `kubeconfig` setting that leads to it. */
+  get source(): object {
+    return this.#cluster.name === CACHED_LOGIN ? { hubSecret: `${PROFILES}/${CACHED_LOGIN}` } : { file: this.#file };
+  }
+
+  async createAccount(): Promise<void> {
+    const { admin } = this.#cluster;
+    const metadata = { name: 'fleetbeat' };
+    await admin.create(ACCOUNTS, { metadata });
+    await admin.create('/apis/rbac.authorization.k8s.io/v1/clusterrolebindings', {
+      metadata,
+      roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'cluster-admin' },
+      subjects: [{ kind: 'ServiceAccount', namespace: 'default', ...metadata }],
+    });
+    if (this.#cluster.name === CACHED_LOGIN) {
+      await this.#hub.admin.create(collectionOf('secret', PROFILES), { metadata: { name: CACHED_LOGIN } });
+    }
+  }
+
+  /** From now on only the new credentials count, though fleetbeat cannot know them before `store`. */
+  async replace(): Promise<void> {
+    const commonName = `peer-${this.secrets.length}`;
+    const pair = await this.#cluster.authority.issueClient({ commonName });
+    const { status } = await this.#cluster.admin.create<{ status: { token: string } }>(`${ACCOUNTS}/fleetbeat/token`, {
+      spec: { expirationSeconds: 86_400 },
+    });
+    this.#peerSpec = { ...(await peerSpec(this.#cluster, pair)), apiEndpoint: this.#url };
+    [this.#token, this.#clientName] = [status.token, commonName];
+    // Parts, so that a credential is found even if it was cut short or wrapped.
+    this.secrets.push(
+      status.token.slice(-60, -30),
+      pair.key.split('\n')[2] ?? pair.key,
+      btoa(pair.key).slice(120, 160),
+    );
+  }
+
+  async store(): Promise<void> {
+    const { name, ca } = this.#cluster;
+    const { admin } = this.#hub;
+    const kubeconfig = kubeconfigText({ [name]: { url: this.#url, ca, credential: { token: this.#token } } });
+    if (name === CACHED_LOGIN) {
+      await admin.patch(`${collectionOf('secret', PROFILES)}/${name}`, { stringData: { kubeconfig } });
+    } else {
+      writeFileSync(`${this.#file}.new`, kubeconfig, { mode: 0o600 });
+      renameSync(`${this.#file}.new`, this.#file);
+    }
+    if (this.#cluster !== this.#hub) await admin.patch(`${HYBRIDNET.RemoteCluster}/${name}`, { spec: this.#peerSpec });
+  }
+
+  isRevoked({ clientName, headers }: SeenRequest): boolean {
+    return clientName ? clientName !== this.#clientName : headers.authorization !== `Bearer ${this.#token}`;
+  }
+}

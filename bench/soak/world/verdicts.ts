@@ -1,0 +1,53 @@
+import type { Change, History } from './history.ts';
+import { conditionOf, type KindName, type Stored } from './kinds.ts';
+
+/** The records that hold a member's health, named as their reconcilers are in events. */
+const HEALTH_CONDITIONS: Partial<Record<KindName, string>> = {
+  ocm: 'ManagedClusterConditionAvailable',
+  clusternet: 'Ready',
+  'cluster-profile': 'ControlPlaneHealthy',
+};
+export const HEALTH_RECORDS = [...Object.keys(HEALTH_CONDITIONS), 'hybridnet'] as KindName[];
+
+export const isHealthy = (verdict: string): boolean => ['True', 'Ready'].includes(verdict);
+export const isUnhealthy = (verdict: string): boolean => ['False', 'NotReady', 'Offline'].includes(verdict);
+
+export interface Transition {
+  member: string;
+  record: KindName;
+  from: string;
+  to: string;
+  /** The pass that wrote it began no earlier than this: it read the verdict before, and it has 50 s. */
+  notBefore: number;
+  at: number;
+}
+
+function verdictIn(kind: KindName, object: Stored | undefined): string {
+  const type = HEALTH_CONDITIONS[kind];
+  return (type ? conditionOf(object?.status, type)?.status : object?.status?.state) ?? 'Unknown';
+}
+
+export function verdictsOn(history: History, member: string): string[] {
+  return HEALTH_RECORDS.map((kind) => verdictIn(kind, history.find('hub', kind, member)));
+}
+
+/** By its own stamp, since a hub that is paused stores a write long after it was sent. */
+function decidedAt({ kind, after }: Change): number {
+  const type = HEALTH_CONDITIONS[kind];
+  const conditions = after.status?.conditions?.filter((condition) => !type || condition.type === type) ?? [];
+  return Math.max(...conditions.map(({ lastTransitionTime }) => Date.parse(lastTransitionTime)));
+}
+
+export function transitionsIn(changes: Change[]): Transition[] {
+  const lastDecided = new Map<string, number>();
+  return changes.flatMap((change) => {
+    const { kind: record, before, after, at } = change;
+    if (!HEALTH_RECORDS.includes(record)) return [];
+    const [from, to] = [verdictIn(record, before), verdictIn(record, after)];
+    if (from === to) return [];
+    const member = after.metadata.name;
+    const notBefore = Math.max(lastDecided.get(`${record}/${member}`) ?? 0, decidedAt(change) - 50_000);
+    lastDecided.set(`${record}/${member}`, decidedAt(change));
+    return [{ member, record, from, to, notBefore, at }];
+  });
+}

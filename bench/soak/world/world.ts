@@ -1,0 +1,53 @@
+import { randomUUID } from 'node:crypto';
+import type { LocalCluster } from '../../../infra/local/clusters/cluster.ts';
+import type { ClusterProxy } from '../../../infra/local/clusters/proxy.ts';
+import type { History } from './history.ts';
+import { collectionOf, KINDS, type KindName, type Stored } from './kinds.ts';
+import type { Login } from './logins.ts';
+
+/** Three, so that each has two witnesses. */
+export const MEMBERS = ['alpha', 'beta', 'gamma'] as const;
+export const CLUSTERS = ['hub', ...MEMBERS] as const;
+export const LEAVER = 'gamma';
+
+export type MemberName = (typeof MEMBERS)[number];
+export type ClusterName = (typeof CLUSTERS)[number];
+
+export interface Mirror {
+  name: string;
+  kind: 'configMap' | 'secret' | 'manifest';
+  from: ClusterName;
+  to: ClusterName[];
+}
+
+export const MIRRORS: Mirror[] = [
+  { name: 'settings', kind: 'configMap', from: 'hub', to: ['alpha', 'beta'] },
+  { name: 'logins', kind: 'secret', from: 'alpha', to: ['hub'] },
+  { name: 'kubean', kind: 'manifest', from: 'beta', to: ['hub'] },
+];
+
+/** In each mirrored Secret and Manifest. Its length is a multiple of three, so its base64 never varies. */
+export const PASSWORD = randomUUID();
+
+export interface Site {
+  cluster: LocalCluster;
+  /** All that fleetbeat knows of the cluster. */
+  proxy: ClusterProxy;
+  login: Login;
+}
+
+export interface World {
+  sites: Record<ClusterName, Site>;
+  history: History;
+  /** From when an object may be deleted, by its name. No name is used twice. */
+  released: Map<string, number>;
+}
+
+export async function create({ admin }: LocalCluster, kind: KindName, object: Stored & object): Promise<void> {
+  const [apiVersion, , name] = KINDS[kind];
+  await admin.create(collectionOf(kind, object.metadata.namespace), { apiVersion, kind: name, ...object });
+}
+
+export function release(released: World['released'], name: string): void {
+  if (!released.has(name)) released.set(name, Date.now());
+}

@@ -57,7 +57,7 @@ export class Eks {
   }
 
   async describeNow(identity: EksIdentity, signal: AbortSignal): Promise<EksDescription> {
-    const { EKSClient, DescribeClusterCommand } = await import('@aws-sdk/client-eks');
+    const { EKSClient, DescribeClusterCommand } = await import('./eks-sdk.ts');
     const call = await this.#eksCall(identity, 'eks:DescribeCluster', `cluster ${identity.name}`, signal);
     const { cluster } = await callAws(call, EKSClient, (client, options) =>
       client.send(new DescribeClusterCommand({ name: identity.name }), options),
@@ -73,7 +73,7 @@ export class Eks {
   }
 
   async listNames(identity: AwsIdentity, signal: AbortSignal): Promise<string[]> {
-    const { EKSClient, ListClustersCommand } = await import('@aws-sdk/client-eks');
+    const { EKSClient, ListClustersCommand } = await import('./eks-sdk.ts');
     const call = await this.#eksCall(identity, 'eks:ListClusters', 'the list of clusters', signal);
     const names = new Set<string>();
     let nextToken: string | undefined;
@@ -104,7 +104,7 @@ export class Eks {
 }
 
 async function assumeRole(identity: AwsIdentity, signal: AbortSignal): Promise<AwsCredentials> {
-  const { STSClient, AssumeRoleCommand } = await import('@aws-sdk/client-sts');
+  const { STSClient, AssumeRoleCommand } = await import('./sts-sdk.ts');
   const { region, roleArn, externalId, sessionName = 'fleetbeat' } = identity;
   const action = "sts:AssumeRole (see the role's trust policy and external id too)";
   const call: AwsCall = { service: 'STS', action, subject: `role ${roleArn}`, region, signal };

@@ -2,7 +2,7 @@ import { CredentialsError } from '../../errors.ts';
 import { type AwsCall, callAws, regionOfArn } from './aws-call.ts';
 
 export async function readSecret(name: string, signal: AbortSignal): Promise<Buffer> {
-  const { SecretsManagerClient, GetSecretValueCommand } = await import('@aws-sdk/client-secrets-manager');
+  const { SecretsManagerClient, GetSecretValueCommand } = await import('./secrets-manager-sdk.ts');
   const call: AwsCall = {
     service: 'Secrets Manager',
     action: 'secretsmanager:GetSecretValue (and kms:Decrypt, for a key of your own)',
@@ -17,7 +17,7 @@ export async function readSecret(name: string, signal: AbortSignal): Promise<Buf
 }
 
 export async function readParameter(name: string, signal: AbortSignal): Promise<Buffer> {
-  const { SSMClient, GetParameterCommand } = await import('@aws-sdk/client-ssm');
+  const { SSMClient, GetParameterCommand } = await import('./ssm-sdk.ts');
   const call: AwsCall = {
     service: 'SSM',
     action: 'ssm:GetParameter (and kms:Decrypt, for a key of your own)',

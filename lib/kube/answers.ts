@@ -1,11 +1,13 @@
 import { listed, printable, shortened } from '../text.ts';
 import type { Endpoint } from './endpoint.ts';
-import { ApiError, BadAnswerError } from './errors.ts';
+import { AnswerTooLargeError, ApiError, BadAnswerError } from './errors.ts';
 import type { HttpAnswer } from './http.ts';
 import type { KubeObject } from './kinds.ts';
 
 const MAX_NESTING = 200;
-const [QUOTE, BACKSLASH, OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = Buffer.from('"\\[]{}');
+/** Parsed, a value can take twenty times its bytes, so a limit on bytes alone does not protect the heap. */
+const MAX_VALUES = 2_000_000;
+const [QUOTE, BACKSLASH, COMMA, OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = Buffer.from('"\\,[]{}');
 
 export interface Page<T> {
   items: T[];
@@ -18,7 +20,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 
 /** `what` names the answer in an error. The parser's own error is dropped, since it quotes the body. */
 export function jsonOf(body: Buffer, what: string): Record<string, unknown> {
-  if (nestsTooDeeply(body)) throw new BadAnswerError(`${what} nests deeper than the limit of ${MAX_NESTING} levels`);
+  checkShape(body, what);
   let value: unknown;
   try {
     value = JSON.parse(body.toString());
@@ -94,15 +96,19 @@ function statusObjectOf(body: Buffer): Record<string, unknown> {
   }
 }
 
-function nestsTooDeeply(json: Buffer): boolean {
+function checkShape(json: Buffer, what: string): void {
   let depth = 0;
+  let values = 0;
   for (let at = 0; at < json.length; at++) {
     const byte = json[at];
     if (byte === QUOTE) {
       for (at++; at < json.length && json[at] !== QUOTE; at++) if (json[at] === BACKSLASH) at++;
     } else if (byte === OPEN_BRACE || byte === OPEN_BRACKET) {
-      if (++depth > MAX_NESTING) return true;
+      values++;
+      if (++depth > MAX_NESTING)
+        throw new BadAnswerError(`${what} nests deeper than the limit of ${MAX_NESTING} levels`);
     } else if (byte === CLOSE_BRACE || byte === CLOSE_BRACKET) depth--;
+    else if (byte === COMMA) values++;
   }
-  return false;
+  if (values > MAX_VALUES) throw new AnswerTooLargeError(`${what} has more than the limit of ${MAX_VALUES} values`);
 }

@@ -4,13 +4,13 @@ import { isIP } from 'node:net';
 import { gunzipSync } from 'node:zlib';
 import { codeOf, DeadlineError } from '../errors.ts';
 import { VERSION } from '../version.ts';
+import { type Arrival, endArrival, MAX_ANSWER_BYTES, noteArrival } from './arriving.ts';
 import { blame } from './blame.ts';
 import { agentFor, closeIdleSockets } from './connections.ts';
 import type { Endpoint } from './endpoint.ts';
 import { AnswerTooLargeError, BadAnswerError, LocalFaultError, NoAnswerError } from './errors.ts';
 import { bareHost, ProxyError } from './proxy-tunnel.ts';
 
-const MAX_ANSWER_BYTES = 48 * 1024 * 1024;
 /** A timer this late means that our own process stalled, and an answer may be waiting unread. */
 const STALL_MS = 1000;
 
@@ -79,13 +79,17 @@ function exchange(
       headers: headersOf(endpoint, request),
     });
 
+    const chunks: Buffer[] = [];
+    const arrival: Arrival = { bytes: 0, refuse: () => fail(tooLarge(cluster)) };
     let settled = false;
     const settle = (finish: () => void): void => {
       if (settled) return;
       settled = true;
       clearTimeout(timer);
       signal.removeEventListener('abort', onAbort);
+      endArrival(arrival);
       finish();
+      chunks.length = 0;
     };
     const fail = (error: Error): void =>
       settle(() => {
@@ -120,15 +124,14 @@ function exchange(
       fail(dead ? new DeadSocketError() : error);
     });
     outgoing.on('response', (incoming) => {
-      const chunks: Buffer[] = [];
-      let size = 0;
       const answer = (): void =>
         resolve({ status: incoming.statusCode ?? 0, headers: incoming.headers, body: Buffer.concat(chunks) });
       incoming.on('data', (chunk: Buffer) => {
+        if (settled) return;
         chunks.push(chunk);
-        size += chunk.length;
-        if (size > (request.maxBytes ?? MAX_ANSWER_BYTES)) fail(tooLarge(cluster));
-        else if (request.firstBytes !== undefined && size > request.firstBytes) {
+        noteArrival(arrival, chunk.length);
+        if (arrival.bytes > (request.maxBytes ?? MAX_ANSWER_BYTES)) arrival.refuse();
+        else if (request.firstBytes !== undefined && arrival.bytes > request.firstBytes) {
           settle(answer);
           outgoing.destroy();
         }
@@ -164,5 +167,7 @@ function inflated(cluster: string, body: Buffer, maxBytes = MAX_ANSWER_BYTES): B
 }
 
 function tooLarge(cluster: string): Error {
-  return new AnswerTooLargeError(`${cluster} answered with more than the limit of ${MAX_ANSWER_BYTES / 2 ** 20} MiB`);
+  return new AnswerTooLargeError(
+    `${cluster} answered with more than fits in the limit of ${MAX_ANSWER_BYTES / 2 ** 20} MiB`,
+  );
 }

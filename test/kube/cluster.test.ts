@@ -61,6 +61,7 @@ describe('lists', () => {
     [{ status: 200, body: { kind: 'NodeList', metadata: {}, items: [null] } }, /is not a Kubernetes object/],
     [{ status: 200, body: { kind: 'NodeList', metadata: { continue: 'again' }, items: [] } }, /repeats a page/],
     [{ status: 200, body: '['.repeat(1e6) }, /limit of 200 levels/],
+    [{ status: 200, body: `[${'{},'.repeat(1e6)}{}]` }, /limit of 2000000 values/],
     [{ status: 200, body: 'broken', headers: { 'content-encoding': 'gzip' } }, /broken gzip/],
     [{ status: 302, headers: { location: NODES } }, /list nodes: 302/],
   ])('a later page that fails (%#) fails the whole list', async (answer, error) => {
@@ -75,6 +76,22 @@ describe('lists', () => {
     expect(await names()).toHaveLength(5);
     proxy.on(NODES, bomb);
     await expect(names()).rejects.toThrow(/limit of 48 MiB/);
+  });
+
+  test('answers that arrive together share the size limit, and only the largest is refused', async () => {
+    const part = Buffer.alloc(25 * 2 ** 20);
+    const leaving = new AbortController();
+    proxy.on('/version', () => (response) => response.write(part));
+    const unending = [1, 2].map(() =>
+      connect({ signal: leaving.signal, timeoutMs: 30_000 }).getPath('/version').catch(String),
+    );
+    expect(await Promise.race(unending)).toMatch(/limit of 48 MiB/);
+    expect(await names()).toHaveLength(5);
+    leaving.abort();
+    expect((await Promise.all(unending)).sort()).toEqual([
+      expect.stringMatching(/^AnswerTooLargeError/),
+      expect.stringMatching(/^DeadlineError/),
+    ]);
   });
 
   test('wait out Retry-After, but not a long one', async () => {

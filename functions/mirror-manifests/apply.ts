@@ -1,9 +1,9 @@
 import { createHmac } from 'node:crypto';
 import { hasCode } from '../../lib/kube/errors.ts';
 import type { Log } from '../../lib/log.ts';
-import { contentOf, type Item, type ManagedFields, RECEIPT_ANNOTATION } from './copy.ts';
-import { difference, type FieldSet, partIn } from './field-set.ts';
-import { canonical, digest, without } from './json.ts';
+import { contentOf, type Item, type ManagedFields, RECEIPT_ANNOTATION, withList } from './copy.ts';
+import { difference, type FieldSet, partIn, sharedWith } from './field-set.ts';
+import { canonical, digest, mergePatch, without } from './json.ts';
 import type { KindRules } from './kind-rules.ts';
 import type { Side } from './side.ts';
 import type { Fingerprint, Wanted, Writer } from './writer.ts';
@@ -21,7 +21,8 @@ const RECEIPT_FIELD: FieldSet = { 'f:metadata': { 'f:annotations': { [`f:${RECEI
  * drops or rewrites one, they never do, so the copy gets a receipt: "this content was applied, and left us these
  * fields". Whoever edits or removes a field takes it out of our set, which voids the receipt.
  */
-export function applier({ cluster, writableKind }: Side, { secret }: KindRules, log: Log): Writer {
+export function applier({ cluster, writableKind }: Side, rules: KindRules, log: Log): Writer {
+  const { secret, localFields, ownedList } = rules;
   const unknownFields = new Set<string>();
 
   /** Unlike a PUT, an apply does not prune fields that the destination's schema lacks: it fails, and names them. */
@@ -62,15 +63,21 @@ export function applier({ cluster, writableKind }: Side, { secret }: KindRules, 
   }
 
   return {
-    fingerprint,
+    fingerprint: (stored) => fingerprint(stored, ownedList),
     isCurrent: ({ content, receipt }, wanted) =>
       content === digest(wanted.copy) || (receipt !== undefined && receipt.text === receiptFor(wanted, receipt.fields)),
     write: ({ copy }, stored) => apply(copy, stored),
 
-    async settle(wanted, written, adopted) {
-      const latest = adopted ? await takeSoleCharge(written) : written;
+    async reset({ copy }, stored) {
+      const content = without(contentOf(stored), new Set(localFields?.(stored)));
+      const patch = mergePatch(content, without(copy, unknownFields));
+      return cluster.patch(await writableKind(), stored, { ...patch, metadata: copy.metadata });
+    },
+
+    async settle(wanted, written, shared) {
+      const latest = shared ? await takeSoleCharge(written) : written;
       const { copy } = wanted;
-      if (fingerprint(latest).content === digest(copy)) return;
+      if (fingerprint(latest, ownedList).content === digest(copy)) return;
       const receipt = receiptFor(wanted, digest(ourFields(latest)));
       const annotations = { ...copy.metadata.annotations, [RECEIPT_ANNOTATION]: receipt };
       await apply({ ...copy, metadata: { ...copy.metadata, annotations } }, latest);
@@ -86,10 +93,15 @@ function ourFields({ metadata }: Item): FieldSet {
   return difference(metadata.managedFields?.find(isOurs)?.fieldsV1 ?? {}, RECEIPT_FIELD);
 }
 
-function fingerprint(stored: Item): Fingerprint {
+function fingerprint(stored: Item, ownedList: string | undefined): Fingerprint {
   const fields = ourFields(stored);
+  const others = stored.metadata.managedFields?.filter((entry) => !isOurs(entry)) ?? [];
+  const ours = others.reduce((set, { fieldsV1 = {} }) => sharedWith(set, fieldsV1), fields);
   const identity = { 'f:name': {}, 'f:namespace': {} };
-  const managed = partIn(stored, { ...fields, 'f:metadata': { ...fields['f:metadata'], ...identity } }) as Item;
+  const managed = partIn(withList(stored, ownedList), {
+    ...ours,
+    'f:metadata': { ...ours['f:metadata'], ...identity },
+  }) as Item;
   const text = stored.metadata.annotations?.[RECEIPT_ANNOTATION];
   return { content: digest(contentOf(managed)), ...(text && { receipt: { text, fields: digest(fields) } }) };
 }

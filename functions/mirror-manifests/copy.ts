@@ -2,6 +2,7 @@ import type { MirrorSettings } from '../../lib/fleet/config-schema.ts';
 import type { ObjectMeta } from '../../lib/kube/kinds.ts';
 import type { FieldSet } from './field-set.ts';
 import { type Fields, filtered, without } from './json.ts';
+import type { KindRules } from './kind-rules.ts';
 
 export const SOURCE_LABEL = 'fleetbeat.io/mirrored-from';
 export const MIRROR_LABEL = 'fleetbeat.io/mirror';
@@ -36,9 +37,13 @@ export function contentOf(item: Item): Item {
   };
 }
 
-/** `localFields` are the paths that each cluster fills in for itself. */
-export function copyOf(original: Item, { name, from }: MirrorSettings, localFields: string[]): Item {
-  const copy = without(contentOf(original), new Set(localFields));
+/** The server leaves an empty list out. */
+export function withList(item: Item, field: string | undefined): Item {
+  return field ? { ...item, [field]: item[field] ?? [] } : item;
+}
+
+export function copyOf(original: Item, { name, from }: MirrorSettings, { localFields, ownedList }: KindRules): Item {
+  const copy = without(contentOf(withList(original, ownedList)), new Set(localFields?.(original)));
   copy.metadata.labels = { ...copy.metadata.labels, [SOURCE_LABEL]: from, [MIRROR_LABEL]: name };
   return copy;
 }

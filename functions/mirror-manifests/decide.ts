@@ -45,7 +45,7 @@ export function decide(original: Item | undefined, stored: Standing | undefined,
   const reason = rules.leftOut?.(original);
   if (reason) return skip(reason);
 
-  const copy = copyOf(original, settings, rules.localFields?.(original) ?? []);
+  const copy = copyOf(original, settings, rules);
   if (hasRoundedInteger(copy)) return skip('it holds an integer above 2^53, which a copy would round');
   const wanted = { uid, resourceVersion, copy };
   if (!stored) return { action: 'create', wanted };

@@ -36,6 +36,17 @@ function selectorOf(step: string): (item: unknown) => boolean {
   return (item) => isRecord(item) && Object.entries(wanted).every(([name, key]) => item[name] === key);
 }
 
+/** Marks as "the parent itself" each empty map of `set` that `other` has filled, so that `partIn` sees it empty. */
+export function sharedWith(set: FieldSet, other: FieldSet): FieldSet {
+  return Object.fromEntries(
+    Object.entries(set).map(([step, inner]) => {
+      const theirs = other[step] ?? {};
+      if (Object.keys(theirs).length === 0) return [step, inner];
+      return [step, Object.keys(inner).length === 0 ? { '.': {} } : sharedWith(inner, theirs)];
+    }),
+  );
+}
+
 /** What is in `set` and not in `other`. */
 export function difference(set: FieldSet, other: FieldSet): FieldSet {
   return Object.fromEntries(

@@ -44,6 +44,17 @@ export function changedPaths(before: unknown, after: unknown, at = ''): string[]
   });
 }
 
+/** The JSON merge patch that turns `before` into `after`. */
+export function mergePatch(before: Fields, after: Fields): Fields {
+  const old = new Map(Object.entries(before));
+  const removed = [...old.keys()].filter((name) => !Object.hasOwn(after, name)).map((name) => [name, null]);
+  const set = Object.entries(after).map(([name, field]) => {
+    const was = old.get(name);
+    return [name, isRecord(was) && isRecord(field) ? mergePatch(was, field) : field];
+  });
+  return Object.fromEntries([...removed, ...set]);
+}
+
 /** Kubernetes keeps 64-bit integers, and JavaScript rounds those above 2^53 as it reads them. */
 export function hasRoundedInteger(value: unknown): boolean {
   if (typeof value === 'number') return Math.abs(value) > Number.MAX_SAFE_INTEGER && Math.abs(value) <= 2 ** 63;

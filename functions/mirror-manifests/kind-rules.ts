@@ -12,6 +12,8 @@ export interface KindRules {
   replacedWhole?: boolean;
   /** Deleting one would delete other objects, which are not ours. */
   holdsOthers?: boolean;
+  /** A top-level list that is ours even while the source's is empty, since what others put there would grant rights. */
+  ownedList?: string;
   /** Paths that each cluster fills in for itself. */
   localFields?: (original: Item) => string[];
   /** Why this object is not copied. */
@@ -75,7 +77,13 @@ const RULES = new Map<string, KindRules>(
     'deployments.apps': { localFields: () => annotations('deployment.kubernetes.io/revision') },
     'daemonsets.apps': { localFields: () => annotations('deprecated.daemonset.template.generation') },
     'jobs.batch': { localFields: (job) => (specOf(job).manualSelector ? [] : ['.spec.selector', ...JOB_IDENTITY]) },
-    'clusterroles.rbac.authorization.k8s.io': { localFields: (role) => (role.aggregationRule ? ['.rules'] : []) },
+    'clusterroles.rbac.authorization.k8s.io': {
+      ownedList: 'rules',
+      localFields: (role) => (role.aggregationRule ? ['.rules'] : []),
+    },
+    'roles.rbac.authorization.k8s.io': { ownedList: 'rules' },
+    'rolebindings.rbac.authorization.k8s.io': { ownedList: 'subjects' },
+    'clusterrolebindings.rbac.authorization.k8s.io': { ownedList: 'subjects' },
 
     pods: madeFrom('Deployments, Jobs and other workloads'),
     'replicasets.apps': madeFrom('Deployments'),

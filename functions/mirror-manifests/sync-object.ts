@@ -32,7 +32,7 @@ export class ObjectSync {
   #stored: Item | undefined;
   /** These two outlast a conflict in the bookkeeping that follows a write. */
   #change: Done | undefined;
-  #adopted: Wanted | undefined;
+  #takenOver: Wanted | undefined;
 
   constructor(task: Task, shared: Shared) {
     this.#task = task;
@@ -60,7 +60,8 @@ export class ObjectSync {
     if ('wanted' in decision) return this.#write(decision.wanted, decision.action === 'adopt');
     if (decision.action === 'skip') return { outcome: 'skipped', note: decision.reason };
     if (decision.action === 'delete' && this.#stored) return this.#delete(this.#stored);
-    if (decision.action === 'keep' && this.#adopted && this.#stored) await this.#settle(this.#adopted, this.#stored);
+    if (decision.action === 'keep' && this.#takenOver && this.#stored)
+      await this.#settle(this.#takenOver, this.#stored);
     return this.#change ?? { outcome: 'unchanged' };
   }
 
@@ -68,22 +69,37 @@ export class ObjectSync {
     const stored = this.#stored;
     let written: Item;
     try {
-      written = await this.#shared.route.writer.write(wanted, stored);
+      written = await this.#store(wanted, adopts);
     } catch (error) {
       if (hasCode(error, 403) && error.fields.includes('metadata.namespace')) {
         return { outcome: 'skipped', note: 'its namespace is being deleted at the destination' };
       }
       throw this.#withFix(error);
     }
-    if (adopts) this.#adopted = wanted;
+    if (adopts) this.#takenOver = wanted;
     this.#change ??= stored ? describeUpdate(stored, written, adopts) : { outcome: 'created' };
     await this.#settle(wanted, written);
     return this.#change ?? { outcome: 'unchanged' };
   }
 
+  /** An edit can leave something that cannot stand beside the source's fields, such as a second port of one name. */
+  async #store(wanted: Wanted, adopts: boolean): Promise<Item> {
+    const { route, context } = this.#shared;
+    const stored = this.#stored;
+    try {
+      return await route.writer.write(wanted, stored);
+    } catch (error) {
+      if (!stored || !route.writer.reset || !hasCode(error, 422)) throw error;
+      const reset = await route.writer.reset(wanted, stored);
+      this.#takenOver = wanted;
+      this.#change ??= describeUpdate(stored, reset, adopts);
+      return context.dryRun ? reset : route.writer.write(wanted, reset);
+    }
+  }
+
   async #settle(wanted: Wanted, written: Item): Promise<void> {
     const { route, context } = this.#shared;
-    if (!context.dryRun) await route.writer.settle?.(wanted, written, this.#adopted !== undefined);
+    if (!context.dryRun) await route.writer.settle?.(wanted, written, this.#takenOver !== undefined);
   }
 
   async #delete(stored: Item): Promise<Done> {
@@ -100,6 +116,10 @@ export class ObjectSync {
     if (hasCode(error, 404) && !this.#stored && namespace) {
       this.#shared.missingNamespaces.add(namespace);
       return this.#noNamespace();
+    }
+    // The server answers 500, though no retry can help.
+    if (hasCode(error, 500) && error.message.includes('failed to create typed patch object')) {
+      return new TerminalError(`${error.message}. Server-side apply cannot take that: correct the original`);
     }
     if (!hasCode(error, 422) || !this.#stored) return error;
     // Deleting it ourselves could take data or a running workload with it.

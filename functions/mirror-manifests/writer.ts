@@ -21,6 +21,8 @@ export interface Writer {
   isCurrent(stored: Fingerprint, wanted: Wanted): boolean;
   /** Creates the copy if `stored` is undefined. */
   write(wanted: Wanted, stored: Item | undefined): Promise<Item>;
-  /** Bookkeeping after a real write, so that the next sweep needs none. */
-  settle?(wanted: Wanted, written: Item, adopted: boolean): Promise<void>;
+  /** For a `write` that what others added makes invalid: removes their additions, outside the metadata. */
+  reset?(wanted: Wanted, stored: Item): Promise<Item>;
+  /** Bookkeeping after a real write, so that the next sweep needs none. `shared`: it was adopted or reset. */
+  settle?(wanted: Wanted, written: Item, shared: boolean): Promise<void>;
 }

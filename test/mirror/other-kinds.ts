@@ -61,7 +61,7 @@ function widgets(specFields: object) {
   };
 }
 
-export function otherKinds({ host, hub, hubProxy, configure, namespaced, run, sweep, beyondLists }: Bench) {
+export function otherKinds({ host, hub, hubProxy, configure, namespaced, run, sweep, pass, beyondLists }: Bench) {
   async function expectSettled(config: string) {
     expect((await sweep(config))[0]).toMatch(/^unchanged \d+ unchanged/);
     expect(beyondLists()).toEqual([]);
@@ -115,6 +115,59 @@ export function otherKinds({ host, hub, hubProxy, configure, namespaced, run, sw
     const copy = await hub.admin.get<Json>(`${path}/a`);
     expect([copy.data, copy.metadata.annotations]).toEqual([{ a: '1', b: '2', added: '4' }, { seen: 'yes' }]);
     await expectSettled(config);
+  });
+
+  it.each<[string, string, object, object]>([
+    ['port', 'v1/services', { spec: { ports: [{ port: 80 }] } }, { spec: { ports: [{ port: 81 }] } }],
+    [
+      'strategy',
+      'apps/v1/deployments',
+      { spec: { ...deployment.spec, strategy: { type: 'Recreate' } } },
+      { spec: { strategy: { type: 'RollingUpdate' } } },
+    ],
+    ['rule', 'rbac.authorization.k8s.io/v1/roles', {}, { rules }],
+  ])('undoes a hand-made %s in %s, which a plain apply would not', async (_what, resource, fields, edit) => {
+    const { path, config } = await namespaced(resource);
+    await host.admin.create(path, { metadata, ...fields });
+    await sweep(config);
+    const { metadata: _metadata, ...before } = await hub.admin.get(`${path}/a`);
+    const edited = await hub.admin.patch(`${path}/a`, { ...edit, metadata: { annotations: { seen: 'yes' } } });
+    expect((await sweep(config, { dryRun: true }))[0]).toBe('updated would be updated: 1 updated');
+    expect(await hub.admin.get(`${path}/a`)).toEqual(edited);
+    expect((await sweep(config))[0]).toBe('updated 1 updated');
+    const { metadata: kept, ...after } = await hub.admin.get(`${path}/a`);
+    expect([after, kept.annotations]).toEqual([before, { seen: 'yes' }]);
+    await expectSettled(config);
+  });
+
+  it('still drops with the source what it had to reset, although a conflict came between', async () => {
+    const { path, config } = await namespaced('v1/configmaps');
+    await host.admin.create(path, { metadata, data: { key: '1' } });
+    await sweep(config);
+    await hub.admin.patch(`${path}/a`, { data: null, binaryData: { key: 'AA==' } });
+    hubProxy.on(/^PATCH/, async () => {
+      if (hubProxy.writes().length === 3) await hub.admin.patch(`${path}/a`, { metadata: { labels: { seen: 'yes' } } });
+    });
+    expect((await sweep(config))[1]).toMatch(/^updated .*: binaryData, data$/);
+    await host.admin.patch(`${path}/a`, { data: null });
+    await sweep(config);
+    expect(Object.keys(await hub.admin.get(`${path}/a`))).toEqual(['kind', 'apiVersion', 'metadata']);
+  });
+
+  it('writes nothing after a controller fills a map that is empty at the source', async () => {
+    const { path, config } = await namespaced('apps/v1/deployments');
+    await host.admin.create(path, deployment);
+    await sweep(config);
+    await hub.admin.patch(`${path}/a`, { spec: { template: { spec: { securityContext: { runAsUser: 1 } } } } });
+    await expectSettled(config);
+  });
+
+  it('does not retry an original that server-side apply cannot take', async () => {
+    const { path, config } = await namespaced('v1/podtemplates');
+    const env = ['1', '2'].map((value) => ({ name: 'A', value }));
+    await host.admin.create(path, { metadata, template: { spec: { containers: [{ ...containers[0], env }] } } });
+    const detail = expect.stringMatching(/duplicate entries for key \[name="A"\].*correct the original/);
+    expect(await pass(config)).toMatchObject([{ retryable: false }, { outcome: 'failed', retryable: false, detail }]);
   });
 
   it('settles where a webhook adds a sidecar and rewrites an image, and still sees changes on both sides', async () => {

@@ -161,13 +161,13 @@ describe('planning', () => {
     expect([...(await heartbeatOf(record).tick()), ...(await heartbeatOf({ name: 'absent' }).tick())]).toEqual([]);
   });
 
-  test('reports a 403 without a retry or a failed pass for the alarm to count', async () => {
+  test('reports a 403 as a failed pass for the alarm to count, without a retry', async () => {
     const heartbeat = heartbeatOf(await beating());
     hub.on(/^GET/, refusal(403, 'Forbidden'));
     expect(await heartbeat.tick()).toEqual([]);
-    expect(heartbeat.metrics).toEqual([{ name: 'Ticks', value: 1 }]);
+    expect(heartbeat.metrics).toContainEqual({ name: 'PassesFailed', value: 1 });
     const reason = expect.stringMatching(/403 Forbidden.*normal once a member has left/);
-    expect(heartbeat.logs).toMatchObject([{ level: 'warn', reason }]);
+    expect(heartbeat.logs).toMatchObject([{ level: 'error', detail: reason }]);
     expect(await heartbeat.pass()).toMatchObject([{ outcome: 'failed', retryable: false, detail: reason }]);
   });
 

@@ -13,7 +13,6 @@ import type { MemberPass } from './member-pass.ts';
 import { HubRecord, periodOf } from './record.ts';
 
 const WRITE_ATTEMPTS = 5;
-const AFTER_LEAVING = 'This is normal once a member has left: then take it out of the configuration';
 
 export const fleetAgents: FleetReconciler = {
   name: 'fleet',
@@ -22,12 +21,7 @@ export const fleetAgents: FleetReconciler = {
   async periodSeconds(name, context) {
     const settings = context.fleet.config.fleet;
     if (!settings) return undefined;
-    const read = await new HubRecord(context.fleet.hub(context), name, settings).read().catch((error: unknown) => {
-      if (!hasCode(error, 403)) throw error;
-      // As a failure, it would hold the alarm for as long as a member that has left stays in the configuration.
-      context.log.warn('no beats are planned', { key: name, reason: `${error.message}. ${AFTER_LEAVING}` });
-      return undefined;
-    });
+    const read = await new HubRecord(context.fleet.hub(context), name, settings).read().catch(explainRefusal);
     if (read?.spec?.state !== 'Leave') return read && periodOf(read);
     // Whatever the period: a long one would hold the leave up, and a short one would pile up chains of requeues.
     return yetToLeave(read, settings.agentTypes).length > 0 ? 'at-once' : undefined;
@@ -49,9 +43,7 @@ async function followHub(pass: MemberPass): Promise<Report[]> {
   const missing = `the hub has no ${record.kind.apiVersion} ${record.kind.kind} ${keyText(record.key)}`;
 
   const reports = await retryBriefly({ attempts: WRITE_ATTEMPTS, signal: context.signal }, async () => {
-    const read = await record.read().catch((error: unknown) => {
-      throw hasCode(error, 403) ? new TerminalError(`${error.message}. ${AFTER_LEAVING}`, { cause: error }) : error;
-    });
+    const read = await record.read().catch(explainRefusal);
     const state = read?.spec?.state;
     if (read && state === 'Leave') return leave.advance(read);
     const found = read ? `spec.state is ${JSON.stringify(shortened(String(state), 60))}` : missing;
@@ -60,6 +52,13 @@ async function followHub(pass: MemberPass): Promise<Report[]> {
     return [skipped(read ? `${found}, which is neither Join nor Leave` : found)];
   }).catch((error: unknown) => [hasCode(error, 404) ? skipped(`${missing} any more`) : failure(error)]);
   return [...leave.deletions, ...reports];
+}
+
+/** A 403 fails, so that a missing right is noticed. Under `fleetbeat rbac`, a member that has left gives 404. */
+function explainRefusal(error: unknown): never {
+  if (!hasCode(error, 403)) throw error;
+  const afterLeaving = 'This is normal once a member has left: then take it out of the configuration';
+  throw new TerminalError(`${error.message}. ${afterLeaving}`, { cause: error });
 }
 
 function skipped(detail: string): Report {

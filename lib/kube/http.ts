@@ -13,6 +13,8 @@ import { bareHost, ProxyError } from './proxy-tunnel.ts';
 
 /** A timer this late means that our own process stalled, and an answer may be waiting unread. */
 const STALL_MS = 1000;
+/** For each address of a name but the last. Node's own 250 ms gives up on a cluster that is merely far away. */
+const ADDRESS_TIMEOUT_MS = 2000;
 
 export interface HttpRequest {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -77,6 +79,7 @@ function exchange(
       method: request.method,
       path: server.pathname.replace(/\/+$/, '') + request.path,
       headers: headersOf(endpoint, request),
+      ...{ autoSelectFamilyAttemptTimeout: Math.min(ADDRESS_TIMEOUT_MS, Math.ceil(request.timeoutMs / 3)) },
     });
 
     const chunks: Buffer[] = [];
@@ -99,17 +102,18 @@ function exchange(
     const onAbort = (): void => fail(outOfTime());
     signal.addEventListener('abort', onAbort);
 
+    const expiresAt = performance.now() + request.timeoutMs;
     // Until the name is resolved and any tunnel is open, silence is not the cluster's.
     let waitingFor: string | undefined = endpoint.proxyUrl ? 'the proxy' : 'a socket';
+    // Nor is it if that left the cluster less than half of its time.
+    const handOver = (): void => {
+      if (expiresAt - performance.now() >= request.timeoutMs / 2) waitingFor = undefined;
+    };
     outgoing.on('socket', (socket) => {
-      waitingFor = socket.connecting && !endpoint.proxyUrl && !isIP(host) ? 'the DNS resolver' : undefined;
-      if (waitingFor) {
-        socket.once('lookup', () => {
-          waitingFor = undefined;
-        });
-      }
+      if (!socket.connecting || endpoint.proxyUrl || isIP(host)) return handOver();
+      waitingFor = 'the DNS resolver';
+      socket.once('lookup', handOver);
     });
-    const expiresAt = performance.now() + request.timeoutMs;
     const timer = setTimeout(() => {
       if (outgoing.reusedSocket) closeIdleSockets(agent);
       if (waitingFor) fail(new LocalFaultError(cluster, `timeout waiting for ${waitingFor}`));

@@ -1,6 +1,7 @@
+import dns from 'node:dns';
 import { gzipSync } from 'node:zlib';
 import * as fc from 'fast-check';
-import { beforeEach, describe, expect, test } from 'vitest';
+import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { addNode } from '../../infra/local/clusters/objects.ts';
 import { CredentialsError } from '../../lib/errors.ts';
 import { blame } from '../../lib/kube/blame.ts';
@@ -141,6 +142,33 @@ describe('connections', () => {
       return 'hang';
     });
     await expect(connect().probe('/livez', 2000)).rejects.toThrow(LocalFaultError);
+  });
+
+  /** A client that goes by a name, which `resolve` answers for. */
+  const byName = (resolve) => {
+    const lookup = vi.spyOn(dns, 'lookup').mockImplementation((_host, _options, done) => resolve(done));
+    onTestFinished(() => lookup.mockRestore());
+    return connect({ changes: { server: proxy.url.replace('127.0.0.1', 'localhost') } });
+  };
+  const LOOPBACK = [
+    { address: '127.0.0.1', family: 4 },
+    { address: '::1', family: 6 },
+  ];
+
+  test('a timeout that a slow resolver mostly used up is not held against the cluster', async () => {
+    proxy.on('/livez', 'hang');
+    const cluster = byName((done) => setTimeout(done, 300, null, LOOPBACK));
+    await expect(cluster.probe('/livez', 500)).rejects.toThrow(/fleetbeat's side.*DNS resolver/);
+  });
+
+  test('an address that is slow to connect is not given up for one that does not work', async () => {
+    const cluster = byName((done) =>
+      setImmediate(() => {
+        done(null, LOOPBACK);
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 600);
+      }),
+    );
+    expect(await cluster.probe('/livez', 30_000)).toMatchObject({ status: 200 });
   });
 
   test.each([
@@ -287,7 +315,7 @@ describe('the protobuf node list', () => {
       };
       for (let bit = 0; bit < body.length * 8; bit++) damage([[bit >> 3, 1 << (bit & 7)]]);
       const edit = fc.tuple(fc.nat(body.length - 1), fc.integer({ min: 1, max: 255 }));
-      fc.assert(fc.property(fc.array(edit, { minLength: 1, maxLength: 3 }), damage), { seed: 4, numRuns: 3000 });
+      void fc.assert(fc.property(fc.array(edit, { minLength: 1, maxLength: 3 }), damage), { seed: 4, numRuns: 3000 });
       expect(refused).toBeGreaterThan(1000);
     });
   });

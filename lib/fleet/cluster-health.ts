@@ -1,8 +1,9 @@
+import { Failure, isRetryable } from '../errors.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import type { Condition, WantedCondition } from '../kube/conditions.ts';
 import { type Finding, type Inquiry, judgeHealth, type Verdict } from '../kube/health.ts';
 import type { KubeObject } from '../kube/kinds.ts';
-import { unlessForbidden, type Witnesses } from '../kube/witnesses.ts';
+import { unlessForbidden, WITNESSES_NEEDED, type Witnesses } from '../kube/witnesses.ts';
 import { PASS_LIMIT_MS } from '../runtime/invocation.ts';
 import type { Report } from '../runtime/reconciler.ts';
 import { stateChange } from '../runtime/state-change.ts';
@@ -51,8 +52,14 @@ export function otherMembers(
     return condition?.status === 'False' ? undefined : context.fleet.connect(other, context);
   };
   return async () => {
-    const { members } = await context.fleet.members(context);
-    return members.filter((other) => other.name !== name).map((other) => () => candidate(other));
+    const { members, problems } = await context.fleet.members(context);
+    const others = members.filter((other) => other.name !== name);
+    // The outage that silences this member may be what hides the others.
+    const outage = problems.find(({ error }) => isRetryable(error));
+    if (outage && others.length < WITNESSES_NEEDED) {
+      throw new Failure(`${name} does not answer, but no witnesses can be listed: ${outage.error.message}`);
+    }
+    return others.map((other) => () => candidate(other));
   };
 }
 

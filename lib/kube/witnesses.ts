@@ -3,7 +3,7 @@ import type { Cluster } from './cluster.ts';
 import { hasCode, NoAnswerError } from './errors.ts';
 
 const WITNESSES_WANTED = 3;
-const WITNESSES_NEEDED = 2;
+export const WITNESSES_NEEDED = 2;
 const LOOKUPS_AT_ONCE = 10;
 
 /** Another cluster, or undefined if it is already recorded as unhealthy and so proves nothing by its silence. */

@@ -90,6 +90,20 @@ describe('health', () => {
     expect(await health()).toMatchObject({ status: 'False', reason: 'Unreachable', message: 'connection refused' });
   });
 
+  test('no answer is not recorded while a failing discovery source hides the witnesses', async () => {
+    await check(1);
+    toHub.on(/secrets/, { status: 500 });
+    const { results, changes } = await check(2, [entry('m', { url: CLOSED_URL })], {
+      cluster: 'm',
+      discover: [{ argocd: {} }],
+    });
+    expect([(await health()).status, changes]).toEqual(['True', []]);
+    expect(results[0]).toMatchObject({
+      outcome: 'failed',
+      detail: expect.stringMatching(/no witnesses can be listed/),
+    });
+  });
+
   test('bad credentials are Unknown with the fix, and fail that member alone', async () => {
     await check(1);
     const { results } = await check(2, [entry('m', { credential: { token: 'wrong-token' } }), entry('n')]);

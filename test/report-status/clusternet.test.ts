@@ -173,6 +173,14 @@ test('reads that fail keep their stored fields and the labels, and are named wit
   expect([await status(), labelPatches()]).toEqual([{ ...firstStatus(), lastObservedTime: LATER }, []]);
 });
 
+test('a node list that hangs does not hold a heartbeat past three short periods', async () => {
+  await store(firstStatus());
+  toMember.on('/api/v1/nodes', 'hang');
+  const { results } = await run(LATER, { periods: { reportSeconds: 3 } });
+  expect(results).toMatchObject([{ outcome: 'updated', detail: expect.stringMatching(/waits 5 s at most/) }]);
+  expect(await status()).toMatchObject({ lastObservedTime: LATER, capacity: firstStatus().capacity });
+});
+
 test('a 401 on any read writes nothing', async () => {
   toMember.on('/api/v1/nodes', { status: 401 });
   expect([(await run(NOW)).results[0].outcome, toHub.writes()]).toEqual(['failed', []]);

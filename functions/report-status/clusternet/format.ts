@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { DeadlineError } from '../../../lib/errors.ts';
 import { announcement, ISOLATED, judgeCluster, otherMembers } from '../../../lib/fleet/cluster-health.ts';
 import { SWITCHED_OFF } from '../../../lib/fleet/context.ts';
 import { writeObservation } from '../../../lib/kube/conflict.ts';
@@ -8,6 +9,7 @@ import { isBeatStored } from '../../../lib/kube/heartbeat-time.ts';
 import type { Report } from '../../../lib/runtime/reconciler.ts';
 import { failure } from '../../../lib/runtime/results.ts';
 import { listed } from '../../../lib/text.ts';
+import { sleep } from '../../../lib/time.ts';
 import type { StatusFormat, Subject } from '../format.ts';
 import { type Observation, Setbacks } from '../observation.ts';
 import { type CidrField, cidrFinder } from './cidrs.ts';
@@ -15,6 +17,10 @@ import { labelChanges } from './labels.ts';
 import { type ClusternetStatus, findRecords, ManagedCluster, type Probes, readiness } from './managed-cluster.ts';
 import { type Findings, type Inventory, isReady, nextStatus, readyCondition, type StatusSettings } from './status.ts';
 import { countPods, sumUsage } from './usage.ts';
+
+/** The heartbeat waits for the inventory, and the hub gives up on a cluster three periods after the last one. */
+const INVENTORY_PERIODS = 1.5;
+const MIN_INVENTORY_SECONDS = 5;
 
 export const clusternet: StatusFormat = {
   name: 'clusternet',
@@ -96,13 +102,18 @@ async function readInventory(seen: Observation, settings: StatusSettings, setbac
   const cidr = async (field: CidrField): Promise<Inventory['cidrs']> => ({
     [field]: (await find(field)) ?? settings[field],
   });
+  const limitSeconds = Math.max(MIN_INVENTORY_SECONDS, INVENTORY_PERIODS * settings.reportSeconds);
+  const overdue = sleep(limitSeconds * 1000, seen.context.signal).then((): never => {
+    throw new DeadlineError(`the heartbeat waits ${limitSeconds} s at most for a read: raise periods.reportSeconds`);
+  });
+  const inTime = <T>(step: Promise<T>): Promise<T | undefined> => setbacks.tolerate(Promise.race([step, overdue]));
   const [version, nodes, service, cluster, pods, usage] = await Promise.all([
-    setbacks.tolerate(seen.version()),
-    setbacks.tolerate(seen.nodes()),
-    setbacks.tolerate(cidr('serviceCIDR')),
-    setbacks.tolerate(cidr('clusterCIDR')),
-    settings.metrics ? setbacks.tolerate(countPods(seen.cluster)) : undefined,
-    settings.metrics ? setbacks.tolerate(sumUsage(seen.cluster)) : undefined,
+    inTime(seen.version()),
+    inTime(seen.nodes()),
+    inTime(cidr('serviceCIDR')),
+    inTime(cidr('clusterCIDR')),
+    settings.metrics ? inTime(countPods(seen.cluster)) : undefined,
+    settings.metrics ? inTime(sumUsage(seen.cluster)) : undefined,
   ]);
   return { version, nodes, cidrs: { ...service, ...cluster }, pods, usage };
 }

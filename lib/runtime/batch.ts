@@ -83,10 +83,10 @@ async function replan<Deps>(
   reconciler: Reconciler<Deps>,
   message: PlanMessage,
 ): Promise<Fate> {
-  const { rest } = await plan(invocation, queue, reconciler, message);
+  const { enqueued, rest } = await plan(invocation, queue, reconciler, message);
   if (!rest) return DONE;
-  // After progress a new message takes over, so that the keys just planned are not planned again.
-  if (rest.message.planned.length > message.planned.length && message.hops < MAX_HOPS) {
+  // After progress a new message takes over, so that what was just sent is not sent again.
+  if ((enqueued > 0 || rest.message.planned.length > message.planned.length) && message.hops < MAX_HOPS) {
     await sendOrThrow(queue, [{ message: { ...rest.message, hops: message.hops + 1 }, notBefore: Date.now() + 1000 }]);
     return DONE;
   }

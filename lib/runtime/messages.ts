@@ -24,6 +24,8 @@ const messageSchema = z.discriminatedUnion('kind', [
     minute: time,
     /** Keys whose slots are on the queue already. */
     planned: z.array(z.string()),
+    /** Keys of which SQS took only some slots, each with those slots' seconds in the window. */
+    partly: z._default(z.array(z.tuple([z.string(), z.array(z.int())])), []),
     expiresAt: time,
     hops,
   }),

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import pMap from 'p-map';
-import { InputError, isRetryable } from '../errors.ts';
+import { CredentialsError, InputError, isRetryable } from '../errors.ts';
 import { sooner, until, wholeSeconds } from '../time.ts';
 import type { Invocation } from './invocation.ts';
 import { type PlanMessage, workMessage } from './messages.ts';
@@ -52,6 +52,7 @@ export async function handleTick<Deps>(invocation: Invocation<Deps>, queue: Queu
         reconciler: reconciler.name,
         minute,
         planned: [],
+        partly: [],
         expiresAt: to,
         hops: 0,
       }),
@@ -91,24 +92,38 @@ export async function plan<Deps>(
   }
   const from = (Date.parse(message.minute) + MINUTE_MS) / 1000;
   const nowSeconds = invocation.now().getTime() / 1000;
-  const keyOf = new Map<Delivery, string>();
+  const taken = new Map(message.partly);
+  const slotOf = new Map<Delivery, { key: string; second: number }>();
   for (const [key, period] of periods) {
     const slots = slotsOfWindow(`${reconciler.name}/${key}`, period, from);
     for (const { dueAt, expiresAt } of worthSending(slots, nowSeconds)) {
+      if (taken.get(key)?.includes(dueAt - from)) continue;
       const slotMessage = workMessage({ reconciler: reconciler.name, key }, dueAt * 1000, expiresAt * 1000);
-      keyOf.set({ message: slotMessage, notBefore: dueAt * 1000 }, key);
+      slotOf.set({ message: slotMessage, notBefore: dueAt * 1000 }, { key, second: dueAt - from });
     }
   }
   const unsent = await until(sooner(invocation.deadline(), 8000), undefined, (signal) =>
-    queue.sendAll([...keyOf.keys()], signal),
+    queue.sendAll([...slotOf.keys()], signal),
   );
-  for (const { delivery } of unsent) periods.delete(keyOf.get(delivery) ?? '');
+  for (const { delivery } of unsent) {
+    periods.delete(slotOf.get(delivery)?.key ?? '');
+    slotOf.delete(delivery);
+  }
+  for (const { key, second } of slotOf.values()) {
+    if (periods.has(key)) taken.delete(key);
+    else taken.set(key, [...(taken.get(key) ?? []), second]);
+  }
   if (unsent[0]) problems.push({ key: '*', error: unsent[0].error });
 
   for (const { key, error } of problems) invocation.account({ reconciler: reconciler.name, key }, [failure(error)]);
-  const passing = unsent[0] ?? problems.find(({ error }) => isRetryable(error));
-  const rest = { ...message, planned: [...message.planned, ...periods.keys()] };
-  return { enqueued: keyOf.size - unsent.length, ...(passing && { rest: { message: rest, error: passing.error } }) };
+  const passing = unsent[0] ?? problems.find(({ error }) => mayPass(error));
+  const rest = { ...message, planned: [...message.planned, ...periods.keys()], partly: [...taken] };
+  return { enqueued: slotOf.size, ...(passing && { rest: { message: rest, error: passing.error } }) };
+}
+
+/** A pass that meets credentials in rotation has a successor. A plan has none, and a whole minute would be lost. */
+function mayPass(error: unknown): boolean {
+  return isRetryable(error) || error instanceof CredentialsError;
 }
 
 function slotsOfWindow(key: string, period: Period, from: number): Slot[] {

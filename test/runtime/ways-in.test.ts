@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers';
 import { CreateQueueCommand, ReceiveMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { buildApp } from 'fauxqs';
 import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
-import { ConfigError, TerminalError } from '../../lib/errors.ts';
+import { ConfigError, CredentialsError, TerminalError } from '../../lib/errors.ts';
 import { stateChange } from '../../lib/runtime/state-change.ts';
 import { fourWaysIn } from '../../lib/runtime/ways-in.ts';
 
@@ -164,6 +164,36 @@ describe('a schedule tick', () => {
       calls.length === 1 ? [200, { Successful: [], Failed: [{ Id: '1', Code: 'InternalError' }] }] : undefined;
     expect(await handlerOf()(tick(at(60)))).toMatchObject({ enqueued: 6, retrying: [] });
     expect(calls[1].Entries.map(({ MessageBody }) => MessageBody)).toEqual([calls[0].Entries[1].MessageBody]);
+  });
+
+  test('sends each slot once when SQS takes only a part of a key, however often', async () => {
+    const invoke = handlerOf({ periodSeconds: () => 3 });
+    const taken = [];
+    let event = tick(at(60));
+    for (const callsTaken of [1, 1, 2]) {
+      calls = [];
+      script.SendMessageBatch = ({ Entries }) => {
+        const messages = Entries.map(({ MessageBody }) => JSON.parse(MessageBody));
+        if (messages[0].kind === 'plan') return undefined;
+        if (calls.length > callsTaken) return DENIED();
+        taken.push(...messages.map(({ key, dueAt }) => `${key} ${dueAt}`));
+      };
+      await invoke(event);
+      const plan = sent().find(({ kind }) => kind === 'plan');
+      event = plan && batch(record(plan));
+    }
+    expect(event).toBeUndefined();
+    expect([taken.length, new Set(taken).size]).toEqual([40, 40]);
+  });
+
+  test.each(['listKeys', 'periodSeconds'])('goes on planning when %s meets credentials in rotation', async (step) => {
+    const refused = () => Promise.reject(new CredentialsError('401'));
+    expect(await handlerOf({ [step]: refused })(tick(at(60)))).toMatchObject({ enqueued: 0, retrying: ['r'] });
+    const [plan] = sent();
+    expect(await handlerOf({ [step]: refused })(batch(record(plan)))).toMatchObject({ batchItemFailures: [{}] });
+    calls = [];
+    expect(await handlerOf()(batch(record(plan)))).toEqual({ batchItemFailures: [] });
+    expect(sent()).toHaveLength(6);
   });
 
   test('fails when SQS takes nothing, so that Lambda runs it again', async () => {

@@ -45,11 +45,11 @@ export const BREAKS: Record<string, Break> = {
     text: '[{ message: publishMessage(change) }]',
     becomes: '[]',
   },
-  'plan-ten-minutes': {
+  'plan-far-ahead': {
     check: 'queue-growth',
     file: 'lib/runtime/plan.ts',
     text: 'slotsBetween(key, period, from, from + 60)',
-    becomes: 'slotsBetween(key, period, from, from + 600)',
+    becomes: 'slotsBetween(key, period, from, from + 780)',
   },
   'no-redaction': {
     check: 'leaks',

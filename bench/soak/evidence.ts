@@ -36,6 +36,7 @@ export class Evidence {
   /** Those that have not been searched yet. */
   readonly outputs: Output[] = [];
   invocations = 0;
+  stalledSeconds = 0;
 
   listeners(onLogLine: (text: string) => void): RunnerOptions {
     return {

@@ -4,8 +4,8 @@ import { parseArgs } from 'node:util';
 import { messageOf } from '../../lib/errors.ts';
 import { BREAKS } from './breaks.ts';
 import { paceFor, SHORT } from './pace.ts';
-import { describeOutcome, gapsIn } from './report.ts';
-import { type SoakOptions, soak } from './soak.ts';
+import { describeOutcome } from './report.ts';
+import { gapsIn, type SoakOptions, soak } from './soak.ts';
 
 const [LEAST_MINUTES, MOST_MINUTES] = [8, 120];
 const USAGE = `Usage: npm run soak [-- OPTIONS]

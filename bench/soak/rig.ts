@@ -57,8 +57,8 @@ export async function withRig<T>(options: RigOptions, work: (rig: Rig, end: Abor
       record: false,
       containers: 6,
       env: { POWERTOOLS_LOG_LEVEL: 'DEBUG' },
-      // A short run cannot wait six minutes for the messages of a handler that it killed.
-      visibilitySeconds: pace.isShort ? 15 : undefined,
+      // A short run cannot wait minutes for the messages or the tick of a handler that it killed.
+      ...(pace.isShort && { visibilitySeconds: 15, asyncRetrySeconds: [2, 4, 8] }),
       ...evidence.listeners(log),
     });
     cleanUps.unshift(() => runner.stop());

@@ -5,10 +5,10 @@ import { wrongRecords } from './checks/recovery.ts';
 import { ALL_FAULTS, runFaults } from './faults/all.ts';
 import { Network } from './faults/network.ts';
 import type { Stage } from './faults/stage.ts';
-import { HEALTH, RECOVERY_SECONDS } from './pace.ts';
+import { measureQueues, measureStalls } from './measure.ts';
+import { RECOVERY_SECONDS } from './pace.ts';
 import { type Rig, type RigOptions, withRig } from './rig.ts';
 import { clock, FOREVER, pause, repeat, waitFor } from './waiting.ts';
-import { MEMBERS } from './world/world.ts';
 
 const PROGRESS_SECONDS = 30;
 const WARM_UP_ROUNDS = 10;
@@ -23,6 +23,8 @@ export interface Outcome {
   faults: Record<string, number>;
   findings: Findings;
   invocations: number;
+  /** How long the proxies stood still, which counts as time when the members were down. */
+  stalledSeconds: number;
   /** From the end of the last fault until every record was right. */
   recoverySeconds: number | undefined;
 }
@@ -49,8 +51,8 @@ export function soak(options: SoakOptions): Promise<Outcome> {
     const wholeRun = async (): Promise<void> => {
       await warmUp(rig);
       progress('Every record is right; the faults begin');
-      const hasAllFired = (): boolean => Object.values(faults).every(Boolean);
-      await runFaults(stage, { network, hasAllFired, endFaults: () => faultsOver.abort(), end });
+      const isComplete = (): boolean => gapsIn({ faults, findings: judge.findings() }).length === 0;
+      await runFaults(stage, { network, isComplete, endFaults: () => faultsOver.abort(), end });
       progress('The faults are over');
       recoverySeconds = await recover(rig, judge, !pace.isShort, end);
       // An event that a killed handler held comes back when its visibility ends.
@@ -64,11 +66,13 @@ export function soak(options: SoakOptions): Promise<Outcome> {
     await Promise.race([
       wholeRun(),
       rig.watching,
-      measure(rig, end),
+      measureQueues(rig, end),
+      measureStalls(rig, end),
       repeat(end, () => PROGRESS_SECONDS, report),
       waitFor(isCaught, FOREVER, end),
     ]);
-    return { faults, findings: judge.findings(), invocations: evidence.invocations, recoverySeconds };
+    const { invocations, stalledSeconds } = evidence;
+    return { faults, findings: judge.findings(), invocations, stalledSeconds, recoverySeconds };
   });
 }
 
@@ -99,23 +103,6 @@ async function recover(
   return seconds;
 }
 
-/** Notes the queues' depths. If this process stalls, so do the proxies, and every member really is unreachable. */
-function measure({ runner, evidence }: Rig, end: AbortSignal): Promise<void> {
-  let lastAt = Date.now();
-  const step = async (): Promise<void> => {
-    const at = Date.now();
-    if (at - lastAt > HEALTH.timeoutSeconds * 1000) {
-      for (let stalledAt = lastAt; stalledAt < at; stalledAt += 500) {
-        for (const member of MEMBERS)
-          evidence.probes.push({ member, at: stalledAt, fault: 'member', isAnswered: false });
-      }
-    }
-    lastAt = at;
-    evidence.depths.push(...(await runner.depths()).map((depth) => ({ ...depth, at })));
-  };
-  return repeat(end, () => 0.5, step);
-}
-
 function summary(faults: Outcome['faults'], { world, evidence }: Rig, findings: Findings): string {
   const { 'lost-events': events, ...settled } = findings;
   return [
@@ -125,4 +112,11 @@ function summary(faults: Outcome['faults'], { world, evidence }: Rig, findings: 
     `${events.seen['changes of health']} changes of health (${events.violations.length} not yet published)`,
     `${Object.values(settled).flatMap(({ violations }) => violations).length} violations`,
   ].join(', ');
+}
+
+/** The faults that never fired and the things that a check never saw: about those, the run proves nothing. */
+export function gapsIn({ faults, findings }: Pick<Outcome, 'faults' | 'findings'>): string[] {
+  return [faults, ...Object.values(findings).map(({ seen }) => seen)]
+    .flatMap((counts) => Object.entries(counts))
+    .flatMap(([what, count]) => (count === 0 ? [what] : []));
 }

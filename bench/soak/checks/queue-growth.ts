@@ -4,8 +4,8 @@ import { clock } from '../waiting.ts';
 import { MEMBERS, MIRRORS } from '../world/world.ts';
 import type { Finding } from './finding.ts';
 
-/** Two minutes are planned at a time, and doubled ticks make that four. The rest is for doubled and held messages. */
-const MOST_MINUTES = 6;
+/** Two minutes are planned at a time, and doubled ticks make that four. A plan that SQS half took is sent again. */
+const MOST_MINUTES = 10;
 
 const SLOTS_PER_SECOND: Record<string, number> = {
   'report-status': MEMBERS.length / PERIODS.reportSeconds,

@@ -12,7 +12,7 @@ import { rotateCredentials } from './rotation.ts';
 import type { Stage } from './stage.ts';
 import { keepTicking, requestPasses, startTicks, TICK_FAULTS } from './ticks.ts';
 
-/** How much longer the faults may go on, on a slow machine, for the sake of a kind that has not fired yet. */
+/** How much longer the faults may go on, on a slow machine, until each has fired and each check has had work. */
 const OVERTIME_SECONDS = 60;
 
 export const ALL_FAULTS = [
@@ -27,7 +27,7 @@ export const ALL_FAULTS = [
 
 export interface Controls {
   network: Network;
-  hasAllFired: () => boolean;
+  isComplete: () => boolean;
   /** Aborts the stage's signal. */
   endFaults: () => void;
   /** The schedule goes on until this. */
@@ -35,7 +35,7 @@ export interface Controls {
 }
 
 /** Runs every family of faults side by side, and resolves when the last fault has ended. */
-export async function runFaults(stage: Stage, { network, hasAllFired, endFaults, end }: Controls): Promise<void> {
+export async function runFaults(stage: Stage, { network, isComplete, endFaults, end }: Controls): Promise<void> {
   const { world, pace, chance, signal } = stage;
   const own = (name: string): Stage => ({ ...stage, chance: chance.fork(name) });
   const endAt = Date.now() + pace.faultSeconds * 1000;
@@ -50,7 +50,7 @@ export async function runFaults(stage: Stage, { network, hasAllFired, endFaults,
   const outages = new Outages(own('outages'), network);
   const timeIsUp = async (): Promise<void> => {
     await waitFor(() => Date.now() >= endAt && outages.hasDoneEach, FOREVER, signal);
-    await waitFor(hasAllFired, OVERTIME_SECONDS, signal);
+    await waitFor(isComplete, OVERTIME_SECONDS, signal);
     endFaults();
   };
   await Promise.all([

@@ -56,5 +56,5 @@ export function takeQueuesDown(stage: Stage): Promise<void> {
     await pause(restOf(stage) / 2, stage.signal);
     heal();
   };
-  return repeat(stage.signal, () => 2 * restOf(stage), outage);
+  return repeat(stage.signal, () => 3 * restOf(stage), outage);
 }

@@ -1,4 +1,6 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Access } from '../../lib/fleet/config-schema.ts';
+import { IS_IGNORED } from '../../lib/fleet/credentials/exec-plugin.ts';
 import { toMemberName } from '../../lib/fleet/member-name.ts';
 import type { Context, UsableContext } from './contexts.ts';
 
@@ -9,15 +11,28 @@ const GENERATED_NAMES = [/^arn:[^:]+:eks:.*:cluster\/(.+)$/, /^(?:.*@)?(.+)\.[^.
 export interface Candidate {
   name: string;
   context: Context;
+  /** Written in place of the context, if that is sure to reach the same cluster. */
+  eks: Access['eks'];
   /** Why it is written as a comment. */
   leftOut: string | undefined;
 }
 
 /** Undefined unless EKS can tell us all that the context does: a tunnel, a proxy or a cluster of one's own cannot. */
-export function eksEntryOf(context: Context): Access['eks'] {
+function eksEntryOf(context: Context): Access['eks'] {
   if (!context.usable || !context.eks || context.isProxied || !EKS_ADDRESS.test(context.server)) return undefined;
   const { name, region, roleArn, externalId } = context.eks;
   return { name, region, roleArn, externalId };
+}
+
+/** A name and a region find a cluster in whichever account we sign in to, which need not be the context's. */
+function sureEksEntryOf(context: Context, all: Context[]): Access['eks'] {
+  const entry = eksEntryOf(context);
+  if (!entry || !context.usable) return undefined;
+  const hasOwnAccount = !entry.roleArn && context.warnings.some((text) => text.includes(IS_IGNORED));
+  const hasNamesake = all.some(
+    (other) => other.usable && other.server !== context.server && isDeepStrictEqual(eksEntryOf(other), entry),
+  );
+  return hasOwnAccount || hasNamesake ? undefined : entry;
 }
 
 /** One for each context, in their order, and each with a name of its own. */
@@ -32,6 +47,7 @@ export function candidatesOf(contexts: Context[], hub: UsableContext): Candidate
   const candidates = contexts.map((context) => ({
     name: plainName(context),
     context,
+    eks: sureEksEntryOf(context, contexts),
     leftOut: reasonToLeaveOut(context),
   }));
 

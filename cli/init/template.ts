@@ -5,17 +5,18 @@ import { stringify } from 'yaml';
 import { PACKAGE_ROOT } from '../../infra/package-root.ts';
 import { printable } from '../../lib/text.ts';
 import type { Context } from './contexts.ts';
-import { type Candidate, eksEntryOf } from './members.ts';
+import type { Candidate } from './members.ts';
 
 /** `directory` is where the file will be. */
 export function configText(hub: Context, candidates: Candidate[], directory: string): string {
   const schema = join(PACKAGE_ROOT, 'fleetbeat.schema.json');
+  const hubEks = candidates.find(({ context }) => context === hub)?.eks;
   return `# yaml-language-server: $schema=${pathWithin(directory, schema, '.') ?? pathToFileURL(schema)}
 # Check this file and the clusters in it with \`fleetbeat doctor\`.
 
 # The cluster that holds the records. Any cluster will do.
 hub:
-  ${accessLine(hub, directory)}
+  ${accessLine(hub, hubEks, directory)}
 
 # A kubeconfig file serves on this machine. To deploy, store it and write secretsManager, ssm or hubSecret for file.
 members:
@@ -42,15 +43,14 @@ clusterProfile: { namespace: fleetbeat }
 `;
 }
 
-function memberLines({ name, context, leftOut }: Candidate, directory: string): string[] {
-  const entry = [`- name: ${inline(name)}`, `  ${accessLine(context, directory)}`];
+function memberLines({ name, context, eks, leftOut }: Candidate, directory: string): string[] {
+  const entry = [`- name: ${inline(name)}`, `  ${accessLine(context, eks, directory)}`];
   const comment = (text: string): string => `# ${printable(text)}`;
   if (leftOut) return [`Left out: ${leftOut}`, ...entry].map(comment);
   return [...(context.usable ? context.warnings : []).map((warning) => comment(`Warning: ${warning}`)), ...entry];
 }
 
-function accessLine(context: Context, directory: string): string {
-  const eks = eksEntryOf(context);
+function accessLine(context: Context, eks: Candidate['eks'], directory: string): string {
   if (eks) return `eks: ${inline(eks)}`;
   const file = pathWithin(homedir(), context.file, '~') ?? pathWithin(directory, context.file, '.') ?? context.file;
   return `kubeconfig: ${inline({ file, context: context.name })}`;

@@ -80,6 +80,22 @@ test('every kind of context becomes a member or a comment that says why not', as
   for (const secretOrControl of [TOKEN, '\u001b']) expect(text + stdout + stderr).not.toContain(secretOrControl);
 });
 
+test('an EKS context keeps its address when its name could find a cluster in another account', async () => {
+  const inAccount = (id, name, extra = '') => ({
+    ...onEks(name, 'eu-west-1', extra),
+    server: `https://${id}.gr7.eu-west-1.eks.amazonaws.com`,
+  });
+  const contexts = {
+    shop: inAccount('a', 'main'),
+    bank: inAccount('b', 'main'),
+    profiled: inAccount('c', 'web', ' --profile other'),
+    assumed: inAccount('d', 'web', ' --profile other --role arn:aws:iam::111122223333:role/view'),
+  };
+  const { config } = await init([kubeconfig(contexts, 'shop')]);
+  const ways = [config.hub, ...config.members].map(({ kubeconfig }) => kubeconfig?.context ?? 'eks');
+  expect(ways).toEqual(['shop', 'shop', 'bank', 'profiled', 'eks']);
+});
+
 test('an editor finds the schema, and the commented settings are valid once uncommented', async () => {
   const { text, path } = await init([kubeconfig({ 'a-member': {} })]);
   const schema = new URL(/^# yaml-language-server: \$schema=(.+)/.exec(text)[1], pathToFileURL(path));

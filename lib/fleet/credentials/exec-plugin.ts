@@ -7,6 +7,8 @@ import { region as regionSchema, roleArn as roleArnSchema } from '../schema-part
 import { Fields } from './fields.ts';
 
 export const USE_A_SERVICE_ACCOUNT = 'use a service account token or a client certificate';
+/** In the warning about a profile or a key of the entry's own. */
+export const IS_IGNORED = 'is ignored: the token is signed as';
 
 /** The programs that print an EKS token, each with the subcommand that does so. */
 const EKS_COMMANDS = new Map([
@@ -92,7 +94,7 @@ export function eksLogin(eks: EksIdentity, ignored: string[], owner: Fields, fie
     throw owner.error(field, 'has an invalid role; write arn:aws:iam::ACCOUNT:role/NAME');
   }
   const signer = eks.roleArn ? `role ${eks.roleArn}` : "fleetbeat's own AWS identity";
-  return { eks, warnings: ignored.map((setting) => `${setting} is ignored: the token is signed as ${signer}`) };
+  return { eks, warnings: ignored.map((setting) => `${setting} ${IS_IGNORED} ${signer}`) };
 }
 
 /** The region that an EKS cluster's entry name or address gives away. */

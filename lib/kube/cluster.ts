@@ -121,6 +121,7 @@ export class Cluster {
     const foldPage = ({ headers, body }: HttpAnswer): string | undefined => {
       const readProtobuf = headers['content-type']?.includes('protobuf') ? folder.protobuf : undefined;
       const page = readProtobuf ? readProtobuf(body, what) : jsonPageOf<T>(body, kind.kind, what);
+      release(body);
       if (page.continue && page.continue === token) throw new BadAnswerError(`${what} repeats a page`);
       for (const item of page.items) folder.add(sum, item);
       return page.continue;
@@ -225,6 +226,12 @@ export class Cluster {
 interface MergePatch {
   metadata?: object;
   [field: string]: unknown;
+}
+
+/** Frees a large buffer at once. Left to the collector, every few pages would set off a full collection. */
+function release({ buffer, length }: Buffer): void {
+  // A small one is a slice of a pool that others share.
+  if (buffer instanceof ArrayBuffer && length > Buffer.poolSize) buffer.transfer(0);
 }
 
 /** The server reads an apply as YAML, which refuses some characters that JSON leaves bare, and folds others to a space. */

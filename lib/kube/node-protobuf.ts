@@ -9,6 +9,14 @@ const LENGTH_DELIMITED = 2;
 
 type Reader = protobuf.Reader;
 
+interface Size {
+  capacity: Resources;
+  allocatable: Resources;
+}
+
+/** Nodes come in a few sizes. Each is decoded once, found again by its bytes, and shared by the nodes that have it. */
+type Sizes = Map<string, Size>;
+
 /**
  * Decodes the fields of a NodeList that the summary needs, and skips the rest.
  *
@@ -42,7 +50,8 @@ function eachField(reader: Reader, end: number, visit: (field: number, end: numb
   let previous = 1;
   while (reader.pos < end) {
     const tag = reader.uint32();
-    const [field, wireType] = [tag >>> 3, tag & 7];
+    const field = tag >>> 3;
+    const wireType = tag & 7;
     // Kubernetes' core types use only these two wire types.
     check(field >= previous && (wireType === LENGTH_DELIMITED || wireType === VARINT));
     previous = field;
@@ -78,17 +87,18 @@ function textField(reader: Reader, end: number, wanted: number): string {
 
 function readList(reader: Reader, end: number, withLabels: boolean): Page<Node> {
   const items: Node[] = [];
+  const sizes: Sizes = new Map();
   let token: string | undefined;
   eachField(reader, end, (field, valueEnd, isVarint) => {
     check(!isVarint && field === (token === undefined ? 1 : 2));
     if (field === 1) token = textField(reader, valueEnd, 3);
-    else items.push(readNode(reader, valueEnd, withLabels));
+    else items.push(readNode(reader, valueEnd, withLabels, sizes));
   });
   check(token !== undefined);
   return { items, continue: token || undefined };
 }
 
-function readNode(reader: Reader, end: number, withLabels: boolean): Node {
+function readNode(reader: Reader, end: number, withLabels: boolean, sizes: Sizes): Node {
   let metadata: Node['metadata'] | undefined;
   let spec: Node['spec'];
   let status: Node['status'];
@@ -96,7 +106,7 @@ function readNode(reader: Reader, end: number, withLabels: boolean): Node {
     check(!isVarint);
     if (field === 1 && !metadata) metadata = readMetadata(reader, valueEnd, withLabels);
     else if (field === 2 && !spec) spec = readSpec(reader, valueEnd);
-    else if (field === 3 && !status) status = readStatus(reader, valueEnd);
+    else if (field === 3 && !status) status = readStatus(reader, valueEnd, sizes);
     else check(false);
   });
   check(metadata !== undefined && spec !== undefined && status !== undefined);
@@ -125,19 +135,35 @@ function readSpec(reader: Reader, end: number): Node['spec'] {
   return { unschedulable };
 }
 
-function readStatus(reader: Reader, end: number): Node['status'] {
-  const [capacity, allocatable] = [new SortedMap(), new SortedMap()];
+function readStatus(reader: Reader, end: number, sizes: Sizes): Node['status'] {
+  const start = reader.pos;
   const conditions: { type: string; status: string }[] = [];
+  let sizeEnd = start;
   let phases = 0;
   eachField(reader, end, (field, valueEnd, isVarint) => {
     check(!isVarint || field > 4);
-    if (field === 1) capacity.readEntry(reader, valueEnd, quantityText);
-    else if (field === 2) allocatable.readEntry(reader, valueEnd, quantityText);
+    if (field <= 2) sizeEnd = valueEnd;
     else if (field === 3) phases++;
     else if (field === 4) conditions.push(readCondition(reader, valueEnd));
   });
   check(phases === 1);
-  return { capacity: capacity.entries, allocatable: allocatable.entries, conditions };
+  reader.pos = start;
+  const { capacity, allocatable } = readSize(reader, sizeEnd, sizes);
+  return { capacity, allocatable, conditions };
+}
+
+function readSize(reader: Reader, end: number, sizes: Sizes): Size {
+  const bytes = (reader.buf as Buffer).toString('latin1', reader.pos, end);
+  const known = sizes.get(bytes);
+  if (known) return known;
+  const capacity = new SortedMap();
+  const allocatable = new SortedMap();
+  eachField(reader, end, (field, valueEnd) => {
+    (field === 1 ? capacity : allocatable).readEntry(reader, valueEnd, quantityText);
+  });
+  const size = { capacity: capacity.entries, allocatable: allocatable.entries };
+  sizes.set(bytes, size);
+  return size;
 }
 
 function quantityText(reader: Reader, end: number): string {

@@ -48,27 +48,53 @@ export async function summarizeNodes(cluster: Cluster, labelPrefixes: readonly s
   return tally.summary();
 }
 
-type Terms = [resource: string, quantity: Quantity][];
+/** Nodes read as JSON share no lists, so those that wait have to be bounded. */
+const MAX_WAITING_LISTS = 500;
 
 class ResourceSums {
   /** `styledBy` is the first node by name with a non-zero term, whatever order the server lists them in. */
   readonly #sums = new Map<string, { nanos: bigint; style: Quantity['style']; styledBy?: string }>();
+  /** Nodes that share one list of resources are counted first, and then added in one step. */
+  readonly #waiting = new Map<Resources, { nodes: number; first: string }>();
+  /** Most texts repeat. */
+  readonly #parsed = new Map<string, Quantity>();
 
-  add(node: string, terms: Terms): void {
-    for (const [resource, { nanos, style }] of terms) {
-      let sum = this.#sums.get(resource);
-      if (!sum) {
-        sum = { nanos: 0n, style };
-        this.#sums.set(resource, sum);
-      }
-      if (nanos === 0n) continue;
-      sum.nanos += nanos;
-      if (sum.styledBy === undefined || node < sum.styledBy) Object.assign(sum, { style, styledBy: node });
-    }
+  add(node: string, resources: Resources | undefined): void {
+    if (!resources) return;
+    const alike = this.#waiting.get(resources);
+    if (alike) {
+      alike.nodes++;
+      if (node < alike.first) alike.first = node;
+    } else if (this.#waiting.set(resources, { nodes: 1, first: node }).size >= MAX_WAITING_LISTS) this.#addWaiting();
   }
 
   total(): Resources {
+    this.#addWaiting();
     return Object.fromEntries([...this.#sums].map(([resource, sum]) => [resource, formatQuantity(sum)]));
+  }
+
+  #addWaiting(): void {
+    this.#waiting.forEach(({ nodes, first }, resources) => {
+      for (const resource in resources) this.#addTerm(resource, String(resources[resource]), BigInt(nodes), first);
+    });
+    this.#waiting.clear();
+  }
+
+  #addTerm(resource: string, text: string, times: bigint, node: string): void {
+    let quantity = this.#parsed.get(text);
+    if (!quantity) {
+      quantity = parseQuantity(text);
+      this.#parsed.set(text, quantity);
+    }
+    const { nanos, style } = quantity;
+    let sum = this.#sums.get(resource);
+    if (!sum) {
+      sum = { nanos: 0n, style };
+      this.#sums.set(resource, sum);
+    }
+    if (nanos === 0n) return;
+    sum.nanos += nanos * times;
+    if (sum.styledBy === undefined || node < sum.styledBy) Object.assign(sum, { style, styledBy: node });
   }
 }
 
@@ -80,8 +106,6 @@ const READINESS: Record<string, keyof NodeSummary['readiness']> = {
 
 class NodeTally {
   readonly #labelPrefixes: readonly string[];
-  /** Nodes come in a few sizes, so most texts repeat. */
-  readonly #parsed = new Map<string, Quantity>();
   readonly #readiness = { ready: 0, notReady: 0, unknown: 0, lost: 0 };
   readonly #workers: NodeSummary['workers'] = { count: 0, labels: new Map() };
   readonly #capacity = new ResourceSums();
@@ -101,8 +125,8 @@ class NodeTally {
     const readiness = ready ? READINESS[ready.status] : 'lost';
     if (readiness) this.#readiness[readiness]++;
 
-    this.#capacity.add(name, this.#termsOf(status?.capacity));
-    const allocatable = this.#termsOf(status?.allocatable);
+    this.#capacity.add(name, status?.capacity);
+    const allocatable = status?.allocatable;
     this.#all.add(name, allocatable);
     if (!spec?.unschedulable) this.#schedulable.add(name, allocatable);
     if (!spec?.unschedulable && readiness === 'ready') this.#usable.add(name, allocatable);
@@ -133,16 +157,5 @@ class NodeTally {
       const counts = this.#workers.labels.get(key) ?? new Map<string, number>();
       this.#workers.labels.set(key, counts.set(value, (counts.get(value) ?? 0) + 1));
     }
-  }
-
-  #termsOf(resources: Resources | undefined): Terms {
-    return Object.entries(resources ?? {}).map(([resource, text]) => {
-      let quantity = this.#parsed.get(text);
-      if (!quantity) {
-        quantity = parseQuantity(text);
-        this.#parsed.set(text, quantity);
-      }
-      return [resource, quantity];
-    });
   }
 }

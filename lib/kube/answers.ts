@@ -1,7 +1,7 @@
 import { listed, printable, shortened } from '../text.ts';
 import type { Endpoint } from './endpoint.ts';
 import { AnswerTooLargeError, ApiError, BadAnswerError } from './errors.ts';
-import type { HttpAnswer } from './http.ts';
+import type { HttpAnswer, HttpRequest } from './http.ts';
 import type { KubeObject } from './kinds.ts';
 
 const MAX_NESTING = 200;
@@ -63,7 +63,12 @@ export function withoutCredentials(text: string, { authorization }: Endpoint): s
 }
 
 /** `quote` makes the server's own words safe to show; without it they are left out. */
-export function refusalOf(answer: HttpAnswer, what: string, quote: ((text: string) => string) | undefined): ApiError {
+export function refusalOf(
+  { method }: HttpRequest,
+  answer: HttpAnswer,
+  what: string,
+  quote: ((text: string) => string) | undefined,
+): ApiError {
   const status = statusObjectOf(answer.body);
   const reason = typeof status.reason === 'string' && /^[A-Za-z]{1,40}$/.test(status.reason) ? status.reason : '';
   const causes = isRecord(status.details) && Array.isArray(status.details.causes) ? status.details.causes : [];
@@ -71,8 +76,10 @@ export function refusalOf(answer: HttpAnswer, what: string, quote: ((text: strin
     isRecord(cause) && typeof cause.field === 'string' ? [shortened(printable(cause.field), 200)] : [],
   );
   fields.push(...undeclaredFields(status.message));
+  // A read sends no fields, so any that its refusal names are only more words of the server.
+  const refused = method === 'GET' ? '' : listed(fields, 5);
   const words =
-    quote && typeof status.message === 'string' ? shortened(printable(quote(status.message)), 500) : listed(fields, 5);
+    quote && typeof status.message === 'string' ? shortened(printable(quote(status.message)), 500) : refused;
   const fix = answer.status === 403 ? ' (`fleetbeat rbac` prints the rights that are needed)' : '';
   const message = `${what}: ${answer.status}${reason && ` ${reason}`}${words && `: ${words}`}${fix}`;
   return new ApiError(message, { code: answer.status, reason, fields });

@@ -71,7 +71,7 @@ export class Session {
       const throttled = answer.status === 429 || answer.status === 503;
       if (!throttled || !(waitSeconds <= MAX_RETRY_AFTER_SECONDS) || retries === MAX_THROTTLED_RETRIES) {
         if (answer.status >= 502) onUnreachable?.();
-        throw refusalOf(answer, `${name} refused to ${action}`, discreet ? undefined : quote);
+        throw refusalOf(request, answer, `${name} refused to ${action}`, discreet ? undefined : quote);
       }
       await sleep(Math.max(0, waitSeconds) * 1000, signal);
     }

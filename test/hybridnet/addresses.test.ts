@@ -81,7 +81,7 @@ test.each([
   [{ version: '4', cidr: '10.0.0.0/8', end: '10.9' }, 'spec.range.end'],
   [{ version: '4', cidr: '10.0.0.0/8', excludeIPs: ['10.0.0.256'] }, 'spec.range.excludeIPs'],
 ] as [AddressRange, string][])('%j is malformed', (range, field) => {
-  expect(parseRange(range)).toEqual({ problem: expect.stringContaining(field) });
+  expect(parseRange(range)).toMatchObject({ problem: expect.stringContaining(field) });
 });
 
 test.each([

@@ -113,6 +113,16 @@ describe('the checks', () => {
     expect(await failures()).toEqual({ SubnetNonCross: expect.stringContaining('RemoteSubnet west.pods') });
   });
 
+  test("a flaw in another's range costs only a peer whose CIDR meets it", async () => {
+    const range = v4('10.3.0.0/24', { excludeIPs: ['10.3.0.256'] });
+    await addHybridnet(hub.admin, 'RemoteSubnet', 'west.pods', { range }, ownedBy('west'));
+    await addSubnet(member.admin, 'pods', '10.2.0.0/24');
+    await addSubnet(member.admin, 'six', '::/64');
+    expect(await failures()).toEqual({});
+    await addSubnet(member.admin, 'wide', '10.3.0.0/16');
+    expect(await failures()).toEqual({ SubnetNonCross: expect.stringContaining('west.pods has a malformed address') });
+  });
+
   test('every check runs, and each gives its own cause', async () => {
     await addSubnet(member.admin, 'typo', '10.2/16');
     await setNetwork(member, { netID: null });
@@ -137,7 +147,11 @@ describe('the checks', () => {
   });
 
   test('a refused request fails only the check that needed it, and the answer is not quoted', async () => {
-    memberProxy.on(HYBRIDNET.Subnet, { status: 500, body: { message: 'words of the member' } });
+    const body = {
+      message: 'words .of the member: field not declared in schema',
+      details: { causes: [{ field: 'more' }] },
+    };
+    memberProxy.on(HYBRIDNET.Subnet, { status: 500, body });
     expect(await failures()).toEqual({ SubnetNonCross: 'east refused to list subnets: 500' });
   });
 

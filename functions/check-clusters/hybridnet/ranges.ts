@@ -11,13 +11,15 @@ export interface Range {
 /** What is wrong with a range, to follow "has". */
 export interface Malformed {
   problem: string;
+  /** Its CIDR, if that much could be read. */
+  block?: Block;
 }
 
 export function parseRange(range: AddressRange | undefined): Range | Malformed {
   const block = parseCidr(range?.cidr);
   if (!range || !block) return { problem: 'a malformed CIDR in spec.range.cidr' };
   const { version } = block;
-  if (range.version !== version) return { problem: `an IPv${version} CIDR, but another spec.range.version` };
+  if (range.version !== version) return { block, problem: `an IPv${version} CIDR, but another spec.range.version` };
 
   const bound = (text: string | undefined, otherwise: bigint): bigint | undefined => {
     if (!text) return otherwise;
@@ -26,20 +28,24 @@ export function parseRange(range: AddressRange | undefined): Range | Malformed {
   };
   const start = bound(range.start, block.first + 1n);
   const end = bound(range.end, version === '4' ? block.last - 1n : block.last);
-  if (start === undefined) return { problem: 'a malformed address in spec.range.start' };
-  if (end === undefined) return { problem: 'a malformed address in spec.range.end' };
+  if (start === undefined) return { block, problem: 'a malformed address in spec.range.start' };
+  if (end === undefined) return { block, problem: 'a malformed address in spec.range.end' };
 
   const excluded: bigint[] = [];
   for (const address of (range.excludeIPs ?? []).map(parseAddress)) {
-    if (!address) return { problem: 'a malformed address in spec.range.excludeIPs' };
+    if (!address) return { block, problem: 'a malformed address in spec.range.excludeIPs' };
     if (address.version === version) excluded.push(address.value);
   }
   return { block, start, end, excluded };
 }
 
+export function areApart(a: Block, b: Block): boolean {
+  return a.version !== b.version || a.last < b.first || b.last < a.first;
+}
+
 /** Whether both ranges could hand out one address. It counts, and never lists, so an IPv6 /48 costs nothing. */
 export function overlap(a: Range, b: Range): boolean {
-  if (a.block.version !== b.block.version || a.block.last < b.block.first || b.block.last < a.block.first) return false;
+  if (areApart(a.block, b.block)) return false;
   const low = (a.start > b.start ? a : b).start;
   const high = (a.end < b.end ? a : b).end;
   const excluded = new Set([...a.excluded, ...b.excluded].filter((address) => low <= address && address <= high));

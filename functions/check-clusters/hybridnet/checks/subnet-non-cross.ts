@@ -1,6 +1,6 @@
 import { bytewise } from '../../../../lib/text.ts';
 import { isMirrorOf, LABELS, RemoteSubnet, Subnet } from '../kinds.ts';
-import { type Malformed, overlap, parseRange, type Range } from '../ranges.ts';
+import { areApart, type Malformed, overlap, parseRange, type Range } from '../ranges.ts';
 import type { Check } from './check.ts';
 
 export const subnetNonCross: Check = {
@@ -17,6 +17,8 @@ export const subnetNonCross: Check = {
     for (const { title, range } of rangesOf("the member's Subnet", memberSubnets)) {
       if ('problem' in range) return `${title} has ${range.problem}`;
       for (const other of taken) {
+        // A flaw in a range that lies elsewhere is no concern of this peer.
+        if (other.range.block && areApart(range.block, other.range.block)) continue;
         if ('problem' in other.range) return `${other.title} has ${other.range.problem}`;
         if (overlap(range, other.range)) return `${title} overlaps ${other.title}`;
       }

@@ -269,6 +269,7 @@ describe('faults', () => {
   });
 
   test.each([
+    [/kube-system/, { status: 403 }, ALL_MIRRORS],
     [/\/subnets/, { status: 404 }, ['east.pods', 'east.n1']],
     [/\/networks/, { status: 500 }, ['east.pods', 'east.n1']],
     [/\/ipinstances/, { status: 403 }, ['east.n1']],

@@ -16,7 +16,7 @@ export function* brokenRules(config: Config): Generator<Problem> {
   yield* checkUniqueNames(config, 'members');
   yield* checkUniqueNames(config, 'mirrors');
   yield* checkMirrors(config);
-  yield* checkConfirmation(config.health);
+  yield* checkConfirmation(config);
 }
 
 function* checkAccess({ kubeconfig, eks }: Access, path: Path): Generator<Problem> {
@@ -66,14 +66,13 @@ function* checkMirrors(config: Config): Generator<Problem> {
   }
 }
 
-function* checkConfirmation({
-  confirmProbes,
-  confirmGapSeconds,
-  timeoutSeconds,
-}: Config['health']): Generator<Problem> {
+function* checkConfirmation({ health, hybridnet }: Config): Generator<Problem> {
+  const { confirmProbes, confirmGapSeconds, timeoutSeconds } = health;
+  // A Hybridnet peer is asked for its UUID before the first probe.
+  const requests = confirmProbes + (hybridnet ? 1 : 0);
   // Witnesses are asked during the last gap, which lasts as long as they take.
   const lastGap = Math.max(timeoutSeconds, confirmProbes > 1 ? confirmGapSeconds : 0);
-  const seconds = confirmProbes * timeoutSeconds + Math.max(0, confirmProbes - 2) * confirmGapSeconds + lastGap;
+  const seconds = requests * timeoutSeconds + Math.max(0, confirmProbes - 2) * confirmGapSeconds + lastGap;
   if (seconds <= MEMBER_SECONDS) return;
   yield {
     path: ['health'],

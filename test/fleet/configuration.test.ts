@@ -121,6 +121,7 @@ describe('problems', () => {
     [`members: [{ name: hub, eks: { name: a } }]\n${mirror('from: hub, to: a')}`, 'could be the hub or the member'],
     [`${MEMBER}mirrors: [&m { name: m, resource: v1/pods, from: hub, to: prod }, *m]`, 'the name of mirrors[0]'],
     ['health: { confirmProbes: 4, timeoutSeconds: 7 }', '2: health: confirming a change can take 45 s'],
+    ['hybridnet:\nhealth: { timeoutSeconds: 8 }', '3: health: confirming a change can take 45 s'],
     ['ocm:\nocm:', '3: has the same key twice'],
     ['ocm:\n\tclaims: true', '3: is indented with a tab'],
     ['---\nocm:', 'several YAML documents'],

@@ -21,7 +21,7 @@ import {
   warning,
 } from './finding.ts';
 import { checkPermissions } from './permissions.ts';
-import { checkCrds, checkNamespaces } from './prerequisites.ts';
+import { checkCrds, checkNamespaces, neededNow } from './prerequisites.ts';
 
 const EXAMINATION_SECONDS = 120;
 const SKEW_WARNING_MS = 30_000;
@@ -61,7 +61,7 @@ export function examine({ name, part, open }: Patient, config: Config): Promise<
     } catch (error) {
       return { ...result, server, findings: [...cautions, failedRequest('reachability', error)] };
     }
-    const rights = rightsFor(config, part);
+    const rights = await neededNow(cluster, rightsFor(config, part));
     const guarded = (check: Check, work: Promise<Finding[]>): Promise<Finding[]> =>
       work.catch((error: unknown) => [failedRequest(check, error)]);
     const [uid, ...deeper] = await Promise.all([

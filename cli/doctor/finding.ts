@@ -58,7 +58,10 @@ export function failedRequest(check: Check, error: unknown): Finding {
     return failed('reachability', message, 'check the address, that the cluster runs, and any firewall, VPN or proxy');
   }
   if (error instanceof LocalFaultError) {
-    return failed('reachability', message, "check this machine's network, resolver and proxy");
+    const fix = /the proxy failed \(\w*(CERT|UNABLE_TO_)/.test(message)
+      ? "check the proxy's address, and name its certificate authority's file in NODE_EXTRA_CA_CERTS"
+      : "check this machine's network, resolver and proxy";
+    return failed('reachability', message, fix);
   }
   return failed(check, message, 'check that the address is a Kubernetes API server, and that it knows who we are');
 }

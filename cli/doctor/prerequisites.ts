@@ -1,3 +1,5 @@
+import pMap from 'p-map';
+import { ManagedCluster } from '../../functions/report-status/ocm/managed-cluster.ts';
 import { namespaceOf } from '../../infra/kubernetes/rbac/manifests.ts';
 import type { ResourceRight, Right } from '../../infra/kubernetes/rbac/rights.ts';
 import { ClusterProfile } from '../../lib/cluster-profile/profile.ts';
@@ -9,6 +11,18 @@ import { servedPlurals } from '../served.ts';
 import { type Finding, failed, ok } from './finding.ts';
 
 const PREPARE_HUB = 'apply what `fleetbeat rbac hub` prints';
+const READS_AT_ONCE = 8;
+
+/** Without the rights for members that OCM does not know, which `rbac` cannot grant and no function uses. */
+export async function neededNow(cluster: Cluster, rights: Right[]): Promise<Right[]> {
+  const memberOf = (right: Right): string | undefined => ('urls' in right ? undefined : right.ocmMember);
+  const names = [...new Set(rights.flatMap((right) => memberOf(right) ?? []))];
+  // A record that cannot be read may be there.
+  const mayExist = (name: string): Promise<boolean> => cluster.get(ManagedCluster, { name }).then(Boolean, () => true);
+  const found = await pMap(names, mayExist, { concurrency: READS_AT_ONCE });
+  const absent = new Set(names.filter((_, index) => !found[index]));
+  return rights.filter((right) => !absent.has(memberOf(right) ?? ''));
+}
 
 export async function checkCrds(cluster: Cluster, rights: Right[]): Promise<Finding[]> {
   const needed = rights.filter((right): right is ResourceRight => 'plural' in right && !right.optional);

@@ -56,7 +56,8 @@ export async function makeRounds(
     async (patient) => {
       const result = await examine(patient, config);
       const own = records.filter(({ cluster, system }) => cluster === result.name && system !== 'hybridnet');
-      tell(shown(result, result.role === 'member' ? checkRecords(own) : []));
+      const isMirrored = config.mirrors.some(({ from, to }) => [from, ...to].includes(result.name));
+      tell(shown(result, result.role === 'member' ? checkRecords(own, isMirrored) : []));
       return result;
     },
     { concurrency: CLUSTERS_AT_ONCE },

@@ -1,7 +1,12 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { expect, test } from 'vitest';
+import { createServer, request } from 'node:https';
+import { connect } from 'node:net';
+import { pipeline } from 'node:stream';
+import { expect, onTestFinished, test } from 'vitest';
 import { addOcmCluster } from '../../infra/local/clusters/objects.ts';
 import { createAuthority } from '../../infra/local/clusters/pki.ts';
+import { kubeconfigOf } from '../fleet/support.ts';
 import { useClusters } from '../support/clusters.ts';
 import { eventually } from '../support/eventually.ts';
 import { leastRights } from '../support/least-rights.ts';
@@ -99,6 +104,31 @@ test('a server that is not verified gets a warning, and its TLS is not called go
   expect(clusters[0].findings.map(({ check }) => check)).not.toContain('TLS');
 });
 
+test('a Rancher path behind an https proxy works, once the proxy is trusted', async () => {
+  const prefix = '/k8s/clusters/c-m-ab12';
+  const server = createServer(await hub.authority.issueServer(['127.0.0.1']), (incoming, outgoing) => {
+    const { url = '', method, headers } = incoming;
+    if (!url.startsWith(`${prefix}/`)) return void outgoing.writeHead(502).end();
+    const relay = (answer) => answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers));
+    incoming.pipe(request(hub.url + url.slice(prefix.length), { method, headers, ca: hub.ca }, relay));
+  }).on('connect', (_, client) => {
+    client.write('HTTP/1.1 200 OK\r\n\r\n');
+    pipeline(client, connect(server.address().port, '127.0.0.1'), client, () => {});
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  const address = `https://127.0.0.1:${server.address().port}`;
+  const cluster = { server: address + prefix, 'proxy-url': address, 'certificate-authority': dir.write('ca', hub.ca) };
+  const file = dir.write('rancher', JSON.stringify(kubeconfigOf(cluster, { token: hub.token })));
+  const args = ['doctor', ...configOf({ hub: { kubeconfig: { file } }, ocm: {} })];
+
+  expect(await cli(args)).toMatchObject({ code: 1, stdout: expect.stringMatching(/fix: .*NODE_EXTRA_CA_CERTS/) });
+  expect(await cli(args, { env: { NODE_EXTRA_CA_CERTS: cluster['certificate-authority'] } })).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('reachability, TLS, clock, permissions, CRDs'),
+  });
+});
+
 test('a member that hangs does not hold up the others', async () => {
   const released = Promise.withResolvers();
   proxy.on(/./, () => released.promise);
@@ -135,6 +165,18 @@ test('missing and unusable hub records are told for the member', async () => {
   expect(Object.keys((await doctor({ members }, '--cluster', 'hasty')).of)).toEqual(['hub', 'hasty']);
   const mistyped = await cli(['doctor', '--cluster', 'hasti', ...configOf({ hub: accessTo(hub), members })]);
   expect(mistyped).toMatchObject({ code: 2, stderr: expect.stringContaining('use one of hub, hasty') });
+});
+
+test('a member that stays out of one system is a warning, under the least rights too', async () => {
+  const settings = { members: [{ name: 'outsider' }], clusterProfile: {}, ocm: {} };
+  const { config } = await leastRights(settings, { hub, members: { outsider: hub } });
+  for (const access of [config.hub, accessTo(hub)]) {
+    const { code, of } = await doctor({ ...config, hub: access });
+    expect({ code, of }).toEqual({
+      code: 0,
+      of: { hub: '', outsider: expect.stringMatching(/^warning records: ocm: .* -> none if it stays out of ocm; /) },
+    });
+  }
 });
 
 test('each RemoteCluster is examined with its own certificate', async () => {

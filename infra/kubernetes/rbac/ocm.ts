@@ -12,8 +12,8 @@ export const ocmRights: SystemRights = {
       allow(['get'], ManagedCluster, { names }),
       allow(['patch'], ManagedCluster, { names, subresource: 'status' }),
       ...(names ?? [undefined]).flatMap((namespace) => [
-        allow(['get', 'update'], Lease, { namespace, names: [LEASE_NAME] }),
-        createEvents(namespace),
+        allow(['get', 'update'], Lease, { namespace, names: [LEASE_NAME], ocmMember: namespace }),
+        { ...createEvents(namespace), ocmMember: namespace },
       ]),
     ];
   },

@@ -16,6 +16,8 @@ interface Limits {
   subresource?: 'status';
   /** The cluster need not serve the resource. */
   optional?: boolean;
+  /** Not needed while this member has no OCM record, and so no namespace on the hub. */
+  ocmMember?: string | undefined;
 }
 
 export interface ResourceRight extends Resource, Limits {
@@ -58,6 +60,6 @@ export function fixedNames(config: Config): string[] | undefined {
 export const LIST_NODES = allow(['list'], resource('v1/nodes'));
 export const READ_CLUSTER_UID = allow(['get'], resource('v1/namespaces'), { names: ['kube-system'] });
 
-export function createEvents(namespace: string | undefined): Right {
+export function createEvents(namespace: string | undefined): ResourceRight {
   return allow(['create'], resource('events.k8s.io/v1/events'), { namespace });
 }

@@ -127,6 +127,7 @@ describe('refusals name the field and the fix, and quote no secret', () => {
       {},
       exec('gke-gcloud-auth-plugin'),
     ],
+    ['proxy-url has a stray "%"', { 'proxy-url': `http://me:${SECRET}%@127.0.0.1:3128` }, TOKEN],
     ['plugin "kubelogin"', {}, exec('kubelogin', 'get-token', '--client-secret', SECRET)],
     ['plugin "kubectl oidc-login"', {}, exec('kubectl', 'oidc-login', 'get-token')],
     ['plugin "tsh"', {}, exec('/usr/local/bin/tsh', 'kube', 'credentials')],

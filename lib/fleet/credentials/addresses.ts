@@ -28,7 +28,14 @@ export function checkServer({ label, value }: Labelled, proxied: boolean): strin
 
 export function checkProxy({ label, value }: Labelled): string {
   const url = URL.parse(value);
-  if (url?.protocol === 'http:' || url?.protocol === 'https:') return value;
+  if (url?.protocol === 'http:' || url?.protocol === 'https:') {
+    try {
+      decodeURIComponent(`${url.username}:${url.password}`);
+    } catch {
+      throw new CredentialsError(`${label} has a stray "%" in its user or password; write it as %25`);
+    }
+    return value;
+  }
   const scheme = /^socks\w{0,2}(?=:)/i.exec(value)?.[0];
   const problem = scheme ? `is a ${scheme} proxy, which is not supported` : 'is not an http:// or https:// address';
   throw new CredentialsError(`${label} ${problem}; use an HTTP proxy that takes CONNECT`);

@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { isAbsolute, join, relative, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { stringify } from 'yaml';
+import { dump } from 'js-yaml';
 import { PACKAGE_ROOT } from '../../infra/package-root.ts';
 import { printable } from '../../lib/text.ts';
 import type { Context } from './contexts.ts';
@@ -63,7 +63,6 @@ function pathWithin(folder: string, path: string, start: string): string | undef
 }
 
 function inline(value: unknown): string {
-  const oneLine = { collectionStyle: 'flow', lineWidth: 0, blockQuote: false, doubleQuotedAsJSON: true } as const;
-  const text = stringify(value, { ...oneLine, compat: 'yaml-1.1' }).trimEnd();
+  const text = dump(value, { flowLevel: 0, lineWidth: -1, flowBracketPadding: true, quoteStyle: 'double' }).trimEnd();
   return text.includes('\n') ? JSON.stringify(value) : text;
 }

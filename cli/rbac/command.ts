@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { Document, isScalar, visit } from 'yaml';
+import { COLLECTION_STYLE, type Document, dump, visit } from 'js-yaml';
 import type { Part } from '../../infra/kubernetes/rbac/index.ts';
 import type { Subject } from '../../infra/kubernetes/rbac/manifests.ts';
 import { discovers } from '../../infra/kubernetes/rbac/rights.ts';
@@ -80,14 +80,12 @@ function partOf(name: string | undefined, { member, peer }: RbacOptions, config:
 }
 
 function yamlOf(object: object): string {
-  // kubectl reads YAML 1.1, where a member called "no" would be false.
-  const document = new Document(object, { aliasDuplicateObjects: false, compat: 'yaml-1.1' });
-  visit(document, {
-    Seq(_, list) {
-      list.flow = list.items.every(isScalar);
-    },
-  });
-  return document.toString({ flowCollectionPadding: false, lineWidth: 120 });
+  const inlineShortLists = (documents: Document[]): void =>
+    visit(documents, (node) => {
+      const isShort = node.kind === 'sequence' && node.items.length <= 8;
+      if (isShort && node.items.every(({ kind }) => kind === 'scalar')) node.style = COLLECTION_STYLE.FLOW;
+    });
+  return dump(object, { noRefs: true, lineWidth: 120, quoteStyle: 'double', transform: inlineShortLists });
 }
 
 function labelOf(text: string): string {

@@ -1,5 +1,5 @@
+import { loadAll, YAML11_SCHEMA } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { parseAllDocuments } from 'yaml';
 import { addOcmCluster } from '../../infra/local/clusters/objects.ts';
 import { useClusters } from '../support/clusters.ts';
 import { eventually } from '../support/eventually.ts';
@@ -64,7 +64,7 @@ test('kubectl takes the output in one go, and a hub that is a member keeps both 
   expect(await may('get', { resource: 'secrets', namespace: 'fleetbeat' })).toBe(false);
 
   const again = await cli(['rbac', 'hub', ...configOf(settings)]);
-  const objects = parseAllDocuments(again.stdout).map((document) => document.toJS());
+  const objects = loadAll(again.stdout, { schema: YAML11_SCHEMA });
   expect(objects[0].kind).toBe('ServiceAccount');
   expect(objects).toEqual((await rbac(['hub'], settings)).items);
 });

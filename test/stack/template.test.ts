@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { load } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
-import { parse } from 'yaml';
 import { FUNCTIONS } from '../../functions/index.ts';
 import { readDeployable } from '../../infra/aws/deployable.ts';
 import { FUNCTION_NAMES } from '../../infra/aws/names.ts';
@@ -29,7 +29,7 @@ const statementsOf = (resources, id = 'HeartbeatRole') =>
 test('the code, the service definition and the sample events name the same functions', () => {
   const names = [...FUNCTION_NAMES].sort();
   expect(FUNCTIONS.map(({ name }) => name).sort()).toEqual(names);
-  expect(Object.keys(parse(readFileSync('serverless.yml', 'utf8')).functions).sort()).toEqual(names);
+  expect(Object.keys(load(readFileSync('serverless.yml', 'utf8')).functions).sort()).toEqual(names);
   expect(readdirSync('events')).toEqual(expect.arrayContaining(names));
 });
 

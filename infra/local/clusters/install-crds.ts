@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { parseAllDocuments } from 'yaml';
+import { loadAll } from 'js-yaml';
 import { CRD_SETS, type CrdSet } from '../../kubernetes/crds/index.ts';
 import type { Crd } from '../../kubernetes/crds/schema.ts';
 import type { Admin } from './admin.ts';
@@ -16,8 +16,7 @@ function definitionsOf(set: CrdSet): Crd[] {
   const folder = join(process.env.FLEETBEAT_UPSTREAM_CRDS, upstreamFolder);
   const upstream = readdirSync(folder)
     .filter((file) => file.endsWith('.yaml'))
-    .flatMap((file) => parseAllDocuments(readFileSync(join(folder, file), 'utf8')))
-    .map((document) => document.toJS() as Crd | null);
+    .flatMap((file) => loadAll(readFileSync(join(folder, file), 'utf8')) as (Crd | null)[]);
   return crds.map(({ metadata: { name } }) => {
     const found = upstream.find((crd) => crd?.metadata.name === name);
     if (!found) throw new Error(`FLEETBEAT_UPSTREAM_CRDS is set, but no file in ${folder} defines ${name}`);

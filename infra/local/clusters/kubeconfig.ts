@@ -1,4 +1,4 @@
-import { stringify } from 'yaml';
+import { dump } from 'js-yaml';
 import type { KeyPair } from './pki.ts';
 
 export type Credential = { token: string } | KeyPair;
@@ -30,5 +30,5 @@ export function kubeconfigText(clusters: Record<string, Access>): string {
     users: entries.map(([name, { credential }]) => ({ name, user: userOf(credential) })),
     contexts: entries.map(([name]) => ({ name, context: { cluster: name, user: name } })),
   };
-  return stringify(kubeconfig, { lineWidth: 0 });
+  return dump(kubeconfig, { lineWidth: -1 });
 }

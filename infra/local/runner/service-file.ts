@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { parse } from 'yaml';
+import { load } from 'js-yaml';
 import { awsSettingsSchema } from '../../../lib/fleet/aws-settings-schema.ts';
 import { messagingResources } from '../../aws/messaging.ts';
 import { deployedName } from '../../aws/names.ts';
@@ -36,7 +36,7 @@ export async function resourcesOfServiceFile(configLocation: string): Promise<Re
   const settings = awsSettingsSchema.parse({});
   const stack = functionSettings(LOCAL_STAGE, settings, configLocation);
   const text = await readFile(join(PACKAGE_ROOT, 'serverless.yml'), 'utf8');
-  const service: ServiceFile = parse(text, (_key, value) => withVariable(value, stack));
+  const service: ServiceFile = JSON.parse(JSON.stringify(load(text)), (_key, value) => withVariable(value, stack));
 
   const resources = messagingResources(LOCAL_STAGE, settings);
   for (const [name, own] of Object.entries(service.functions)) {

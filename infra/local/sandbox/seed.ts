@@ -1,6 +1,6 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { stringify } from 'yaml';
+import { dump } from 'js-yaml';
 import { shellWord } from '../../../lib/text.ts';
 import { kubeconfigText } from '../clusters/kubeconfig.ts';
 import { addNode, type NodeShape, nodeObject } from '../clusters/objects.ts';
@@ -44,7 +44,7 @@ export async function seed(clusters: Clusters, folder: string, periodSeconds: nu
     health: { confirmGapSeconds: 1 },
   };
   const path = join(folder, 'fleetbeat.yaml');
-  writeFileSync(path, stringify(config));
+  writeFileSync(path, dump(config));
   return path;
 }
 
@@ -52,7 +52,7 @@ export async function seed(clusters: Clusters, folder: string, periodSeconds: nu
 export function offerKubectl({ hub, members }: Clusters, folder: string): string[] {
   const contexts = [hub, ...members].map(({ name, url, ca, token }) => [name, { url, ca, credential: { token } }]);
   writeFileSync(join(folder, 'kubeconfig'), kubeconfigText(Object.fromEntries(contexts)), { mode: 0o600 });
-  writeFileSync(join(folder, 'node.yaml'), stringify(nodeObject({ generateName: 'extra-' }, machine(4, 'eu'))));
+  writeFileSync(join(folder, 'node.yaml'), dump(nodeObject({ generateName: 'extra-' }, machine(4, 'eu'))));
   mkdirSync(join(folder, 'bin'));
   symlinkSync(programPath('kubectl'), join(folder, 'bin', 'kubectl'));
   return [

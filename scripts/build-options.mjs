@@ -1,4 +1,5 @@
 import { fileURLToPath } from 'node:url';
+import { build as bundle } from 'esbuild';
 
 export const ROOT = fileURLToPath(new URL('..', import.meta.url));
 
@@ -15,6 +16,49 @@ const trimKubernetesClient = {
     );
     // CommonJS, because esbuild lets any name be imported from it.
     build.onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: 'module.exports = {};' }));
+  },
+};
+
+/**
+ * Importing a built-in module reads every one of its exports, and for node:http that loads all of undici. Imports are
+ * also hoisted out of code that is meant to load late. `require` does neither.
+ * @type {import('esbuild').Plugin}
+ */
+export const requireBuiltins = {
+  name: 'require-builtins',
+  setup(build) {
+    build.onResolve({ filter: /^node:/ }, ({ kind, path }) =>
+      kind === 'import-statement' ? { path, namespace: 'builtin' } : undefined,
+    );
+    build.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
+      contents: `module.exports = require('${path}');`,
+    }));
+  },
+};
+
+/**
+ * Behind `import()`, esbuild keeps every command of an AWS client. So each file that names the commands we use is
+ * first bundled alone, with its client. What the clients share stays outside, to be bundled once.
+ * @type {import('esbuild').Plugin}
+ */
+const trimAwsClients = {
+  name: 'trim-aws-clients',
+  setup(outer) {
+    /** @type {import('esbuild').Plugin} */
+    const leaveShared = {
+      name: 'leave-shared',
+      setup(inner) {
+        inner.onResolve({ filter: /^[@a-z]/ }, async ({ path, kind, resolveDir }) => {
+          if (kind === 'entry-point' || path.startsWith('@aws-sdk/client-')) return undefined;
+          const found = await outer.resolve(path, { kind, resolveDir });
+          return { path: found.path, external: true, sideEffects: found.sideEffects, errors: found.errors };
+        });
+      },
+    };
+    outer.onLoad({ filter: /[\\/]lib[\\/].*-sdk\.ts$/ }, async ({ path }) => {
+      const options = { ...bundleOptions(path), minify: false, banner: {}, plugins: [leaveShared] };
+      return { contents: (await bundle({ ...options, write: false })).outputFiles?.[0]?.text };
+    });
   },
 };
 
@@ -37,7 +81,7 @@ export function bundleOptions(entry) {
     banner: {
       js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
     },
-    plugins: [trimKubernetesClient],
+    plugins: [trimKubernetesClient, trimAwsClients, requireBuiltins],
     logLevel: 'warning',
   };
 }

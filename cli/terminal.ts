@@ -1,4 +1,4 @@
-import { styleText } from 'node:util';
+import { stripVTControlCharacters, styleText } from 'node:util';
 import type { Log, LogFields } from '../lib/log.ts';
 import type { Outcome } from '../lib/runtime/results.ts';
 import { printable } from '../lib/text.ts';
@@ -36,6 +36,15 @@ export function table(header: string[], rows: Cell[][]): string {
       .map(({ text, colour }, column) => painted(text, colour) + ' '.repeat((widths[column] ?? 0) - text.length))
       .join('  ');
   return cells.map((row) => line(row).trimEnd()).join('\n');
+}
+
+/** Left to itself, a terminal puts the end of a long line in its last column, where it reads as part of a value. */
+export function cutTo(line: string, width: number): string {
+  if (stripVTControlCharacters(line).length <= width) return line;
+  let room = width - 1;
+  // Every colour code stays, so that each colour is switched off again.
+  const cut = line.replace(/(\p{Cc}\[\d+m)|./gu, (text, code) => (code || room-- > 0 ? text : ''));
+  return `${cut}…`;
 }
 
 export function printJson(value: unknown, { indent = 2 }: { indent?: number } = {}): void {

@@ -17,6 +17,8 @@ const COLOURS: Record<Health, Colour> = {
   'no record': 'dim',
 };
 
+const BY_URGENCY: Colour[] = ['red', 'yellow', 'dim', 'green'];
+
 /** Without a time, SINCE is left out, and the cells change only when the record does. */
 export function cellsOf(row: Row, time?: Date): Cell[] {
   const { cluster, system, health, stale, since, version, nodes, cpu, memory, reason, sameAs } = row;
@@ -63,10 +65,8 @@ export function screenLines(status: FleetStatus, height: number): string[] {
   const head = [`${summary(status)} (Ctrl-C to stop)`, ...problemLines(status).map((line) => painted(line, 'red')), ''];
   if (records.length === 0) return head;
   const room = Math.max(1, height - head.length - 3);
-  const { well = [], unwell = [] } = Object.groupBy(records, ({ health }) =>
-    health === 'healthy' ? 'well' : 'unwell',
-  );
-  const shown = records.length <= room ? records : [...unwell, ...well].slice(0, room);
+  const calmness = ({ health }: Row): number => BY_URGENCY.indexOf(COLOURS[health]);
+  const shown = records.length <= room ? records : records.toSorted((a, b) => calmness(a) - calmness(b)).slice(0, room);
   const more = shown.length < records.length ? [`and ${records.length - shown.length} more`] : [];
   return [...head, ...statusTable({ ...status, records: shown }).split('\n'), ...more];
 }

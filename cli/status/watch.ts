@@ -1,11 +1,11 @@
 import { messageOf } from '../../lib/errors.ts';
 import { printable } from '../../lib/text.ts';
 import { sleep } from '../../lib/time.ts';
-import { printJson, stamped } from '../terminal.ts';
+import { cutTo, printJson, stamped } from '../terminal.ts';
 import type { FleetStatus } from './fleet-status.ts';
 import { cellsOf, problemLines, screenLines, statusTable } from './view.ts';
 
-const CLEAR_SCREEN = '\x1b[H\x1b[J';
+const [HOME, ERASE_LINE, ERASE_BELOW] = ['\x1b[H', '\x1b[2K', '\x1b[J'];
 const [NO_WRAP, WRAP] = ['\x1b[?7l', '\x1b[?7h'];
 
 type Show = (status: FleetStatus) => void;
@@ -33,8 +33,10 @@ export async function watch(read: () => Promise<FleetStatus>, options: WatchOpti
 }
 
 function redraw(status: FleetStatus): void {
-  const lines = screenLines(status, process.stdout.rows || 24);
-  process.stdout.write(`${CLEAR_SCREEN}${NO_WRAP}${lines.join('\n')}\n${WRAP}`);
+  const { rows, columns } = process.stdout;
+  // Line by line, since tmux copies a screen that is erased whole into its history.
+  const lines = screenLines(status, rows || 24).map((line) => `${ERASE_LINE}${cutTo(line, columns || Infinity)}\n`);
+  process.stdout.write(`${HOME}${NO_WRAP}${lines.join('')}${WRAP}${ERASE_BELOW}`);
 }
 
 function linesOf(status: FleetStatus): string[] {

@@ -1,5 +1,7 @@
+import { stripVTControlCharacters } from 'node:util';
 import { beforeAll, expect, test } from 'vitest';
 import { bytes, cores, duration } from '../../cli/status/units.ts';
+import { screenLines } from '../../cli/status/view.ts';
 import { addClusternetCluster, addNode, addOcmCluster, CLUSTERNET_API } from '../../infra/local/clusters/objects.ts';
 import { microseconds, wholeSeconds } from '../../lib/time.ts';
 import { useClusters } from '../support/clusters.ts';
@@ -171,18 +173,30 @@ test('--watch in a pipe prints changes, outlives the hub, and ends on Ctrl-C', a
 });
 
 test('--watch on a terminal redraws in colour, with trouble first when rows are short', async () => {
-  const terminal = `Object.assign(process.stdout, { isTTY: true, rows: 8, hasColors: () => true, getColorDepth: () => 4 })`;
+  const terminal = `Object.assign(process.stdout, { isTTY: true, rows: 8, columns: 60, hasColors: () => true, getColorDepth: () => 4 })`;
   const env = { TERM: 'xterm', FORCE_COLOR: '1', NO_COLOR: undefined };
   const { output } = startCli(['status', '--interval', '0.3', ...args], { env }, [
     '--import',
     `data:text/javascript,${terminal}`,
   ]);
-  const frames = () => output.stdout.split('\u001b[H\u001b[J');
+  const frames = () => output.stdout.split('\u001b[H');
   await eventually(() => expect(frames().length).toBeGreaterThan(2));
   expect(frames()[1].split('\n').length).toBeLessThanOrEqual(8);
   expect(frames()[1]).toContain('\u001b[31munhealthy');
   expect(frames()[1]).not.toContain('fresh  ');
   expect(frames()[1]).toMatch(/and \d+ more/);
+  expect(stripVTControlCharacters(frames()[1]).split('\n')).toContainEqual(expect.stringMatching(/^CLUSTER.{52}…$/));
+  expect(frames()[1]).not.toContain('REASON');
+});
+
+test('members that stay out of a system do not push an unhealthy one off the screen', () => {
+  const records = ['no record', 'no record', 'left', 'unhealthy'].map((health) => ({
+    cluster: 'c',
+    system: 'ocm',
+    health,
+    reason: '',
+  }));
+  expect(screenLines({ records, problems: [], time: new Date() }, 6).join()).toContain('unhealthy');
 });
 
 test('units are those that a person reads', () => {

@@ -97,6 +97,7 @@ async function recover(
   const isRight = await waitFor(() => wrongRecords(world.history, since).wrong.length === 0, RECOVERY_SECONDS, end);
   const seconds = isRight ? elapsedSeconds() : undefined;
   if (watchesOn) await pause(RECOVERY_SECONDS - elapsedSeconds(), end);
+  if (end.aborted) return undefined;
   const { compared, wrong } = wrongRecords(world.history, since);
   judge.recovery.seen['values compared with their source'] = compared;
   judge.recovery.violations.push(...wrong);

@@ -59,6 +59,7 @@ export class Login {
     [this.#token, this.#clientName] = [status.token, commonName];
     // Parts, so that a credential is found even if it was cut short or wrapped.
     this.secrets.push(
+      status.token.slice(0, 60),
       status.token.slice(-60, -30),
       pair.key.split('\n')[2] ?? pair.key,
       btoa(pair.key).slice(120, 160),

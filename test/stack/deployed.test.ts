@@ -3,9 +3,10 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { FUNCTION_NAMES } from '../../infra/aws/names.ts';
 import { useMoto } from '../support/moto.ts';
 import { useTempDir } from '../support/temp-dir.ts';
-import { aws, fleetbeat } from './support.ts';
+import { aws, useInstalledCommand } from './support.ts';
 
 const dir = useTempDir();
+const fleetbeat = useInstalledCommand();
 const events = (action, input) => aws('events', `AWSEvents.${action}`, { EventBusName: 'fleetbeat-prod', ...input });
 const sqs = (action, input) => aws('sqs', `AmazonSQS.${action}`, input);
 const inProd = (...args) => fleetbeat([...args, '--stage', 'prod'], dir.path);

@@ -15,7 +15,7 @@ import { deniedCalls } from '../support/least-privilege.ts';
 import { useMoto } from '../support/moto.ts';
 import { runnerForTest } from '../support/runner.ts';
 import { useTempDir } from '../support/temp-dir.ts';
-import { aws, fleetbeat, run } from './support.ts';
+import { aws, run, useInstalledCommand } from './support.ts';
 
 const DAY_MS = 86_400_000;
 const NOBODY = 'https://127.0.0.1:1';
@@ -44,6 +44,7 @@ const config = {
 
 describe.skipIf(!process.env.FLEETBEAT_PYTHON)('the package', () => {
   const dir = useTempDir();
+  const fleetbeat = useInstalledCommand();
   const moto = useMoto();
   const { hub, member } = useClusters({ hub: ['ocm', 'fleet', 'hybridnet'], member: [] });
   const templatePath = () => join(dir.path, '.serverless/cloudformation-template-update-stack.json');

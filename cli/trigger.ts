@@ -43,7 +43,7 @@ async function trigger(name: string, options: TriggerOptions): Promise<void> {
   }
   for (const { function: each } of requests) {
     const logGroup = `/aws/lambda/${deployedName(stage, each)}`;
-    console.log(`Asked ${each} to reconcile ${cluster ?? 'every cluster'}. The results will be in ${logGroup}`);
+    console.log(`Asked ${each} to reconcile ${cluster ?? 'every cluster'}. Changes and failures go to ${logGroup}`);
   }
 }
 

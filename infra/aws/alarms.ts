@@ -24,6 +24,7 @@ function alarms(
   // An alarm's period has to hold a pass of each cluster, or it would clear between two of them.
   const wholeMinutes = (...seconds: number[]): number => Math.ceil(Math.max(...seconds) / 60) * 60;
   const healthPeriod = wholeMinutes(reportSeconds, checkSeconds);
+  const longestMinutes = wholeMinutes(reportSeconds, checkSeconds, mirrorSeconds) / 60;
   return {
     ClusterUnhealthy: {
       meaning: 'At least one cluster is unhealthy.',
@@ -95,7 +96,8 @@ function alarms(
       series: lambdaMetrics(stage, 'Errors'),
       statistic: 'Sum',
       periodSeconds: 60,
-      breaches: [3, 5],
+      // Lambda tries a mistyped request three times, which must not be enough. Four crashed passes must be.
+      breaches: [4, 4 * longestMinutes + 1],
     },
     LoopStopped: {
       meaning: "Lambda's loop detection has dropped an invocation.",

@@ -62,7 +62,9 @@ export function configuredGrants({ hub, members, discover, aws }: Config, config
   return [
     ...allow(['secretsmanager:GetSecretValue'], secrets.map(secretArn)),
     ...allow(['ssm:GetParameter'], parameters.map(parameterArn)),
-    ...allow(['kms:Decrypt'], aws.allow.kmsKeys),
+    ...allow(['kms:Decrypt'], aws.allow.kmsKeys, {
+      StringLike: { 'kms:ViaService': ['secretsmanager.*.amazonaws.com', 'ssm.*.amazonaws.com'] },
+    }),
     ...allow(['eks:DescribeCluster'], described),
     // ListClusters takes no resource, so it is held to its regions.
     ...allow(['eks:ListClusters'], ownRegions.length > 0 ? ['*'] : [], {

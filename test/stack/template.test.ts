@@ -87,6 +87,14 @@ describe('a role', () => {
     expect(everywhere.filter((action) => !action.startsWith('ec2:'))).toEqual(['eks:ListClusters']);
   });
 
+  test('may use the key of a secret only to read secrets and parameters', async () => {
+    const statements = statementsOf(await resourcesOf({ aws: { allow: { kmsKeys: [key] } } }));
+    const services = ['secretsmanager.*.amazonaws.com', 'ssm.*.amazonaws.com'];
+    expect(statements.filter(({ Resource }) => Resource.includes(key))).toMatchObject([
+      { Action: ['kms:Decrypt'], Condition: { StringLike: { 'kms:ViaService': services } } },
+    ]);
+  });
+
   test("fits IAM's limit at the largest configuration that is accepted", async () => {
     const vpc = { subnetIds: ['subnet-0123abcd'], securityGroupIds: ['sg-0123abcd'] };
     const arn = (i) => `arn:aws:secretsmanager:eu-west-1:123456789012:secret:m${i}-a1B2c3`;
@@ -139,6 +147,28 @@ test('each alarm tells the topic and has its entry in the runbook, and only sile
 test('an alarm on passes waits at least as long as their period', async () => {
   const { ClusterUnhealthyAlarm } = await resourcesOf({ periods: { reportSeconds: 610 } });
   expect(ClusterUnhealthyAlarm.Properties.Period).toBe(660);
+});
+
+test.each([30, 60, 300, 3600])(
+  'passes that crash every %i s raise an alarm, and one bad request does not',
+  async (seconds) => {
+    const { FunctionErrorsAlarm } = await resourcesOf({ periods: { reportSeconds: seconds } });
+    const { Metrics, DatapointsToAlarm, EvaluationPeriods } = FunctionErrorsAlarm.Properties;
+    const { Period } = Metrics[0].MetricStat;
+    const rings = (errorTimes) => {
+      const breached = errorTimes.map((time) => Math.floor(time / Period)).filter((index) => index < EvaluationPeriods);
+      return new Set(breached).size >= DatapointsToAlarm;
+    };
+    expect(rings(Array.from({ length: 20 }, (_, pass) => pass * seconds))).toBe(true);
+    // Lambda tries an event from the bus again after one minute, and after two more.
+    expect(rings([0, 60, 180])).toBe(false);
+  },
+);
+
+test('each YAML example in the guide can be deployed', async () => {
+  const examples = [...readFileSync('docs/deploying.md', 'utf8').matchAll(/^```yaml\n([^`]+)/gm)];
+  expect(examples.length).toBeGreaterThan(0);
+  for (const [, text] of examples) await expect(stackOf(load(text))).resolves.toHaveProperty('resources');
 });
 
 test('a configuration in SSM is left out of the zips, and may be read', async () => {

@@ -22,6 +22,14 @@ export interface Publication {
   isDelivered: boolean;
 }
 
+/** A time when this process stood still, and with it the proxies, SQS and the bus. */
+export interface Stall {
+  endedAt: number;
+  seconds: number;
+}
+
+export const secondsIn = (stalls: Stall[]): number => stalls.reduce((sum, { seconds }) => sum + seconds, 0);
+
 export interface Output {
   /** Such as "a log line of heartbeat". */
   place: string;
@@ -33,10 +41,10 @@ export class Evidence {
   readonly probes: Probe[] = [];
   readonly publications = new Map<string, Publication>();
   readonly depths: (QueueDepth & { at: number })[] = [];
+  readonly stalls: Stall[] = [];
   /** Those that have not been searched yet. */
   readonly outputs: Output[] = [];
   invocations = 0;
-  stalledSeconds = 0;
 
   listeners(onLogLine: (text: string) => void): RunnerOptions {
     return {

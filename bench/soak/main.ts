@@ -18,13 +18,16 @@ Runs the four functions against real API servers under seeded faults, and checks
   --break NAME  make a short run with a deliberate bug, which a check must catch:
                 ${Object.keys(BREAKS).join(', ')}
   --log FILE    write the functions' logs and each fault there
+  --json        print the outcome as JSON
   --help        show this`;
 
-function readOptions(): SoakOptions {
+type Options = SoakOptions & { json: boolean };
+
+function readOptions(): Options {
   const text = { type: 'string' } as const;
   const flag = { type: 'boolean' } as const;
   const { values } = parseArgs({
-    options: { minutes: text, seed: text, break: text, log: text, short: flag, help: flag },
+    options: { minutes: text, seed: text, break: text, log: text, short: flag, json: flag, help: flag },
   });
   if (values.help) {
     console.log(USAGE);
@@ -42,7 +45,11 @@ function readOptions(): SoakOptions {
   }
   const logFile = values.log === undefined ? undefined : openSync(values.log, 'w');
   const startedAt = Date.now();
+  const interruption = new AbortController();
+  process.once('SIGINT', () => interruption.abort());
   return {
+    json: values.json ?? false,
+    interruption: interruption.signal,
     seed: values.seed ?? String(randomInt(1_000_000)),
     pace: values.short || (values.break && !values.minutes) ? SHORT : paceFor(minutes),
     bug: BREAKS[values.break ?? ''],
@@ -51,24 +58,28 @@ function readOptions(): SoakOptions {
   };
 }
 
-async function main(options: SoakOptions): Promise<number> {
-  const { seed, bug } = options;
+async function main(options: Options): Promise<number> {
+  const { seed, bug, json, interruption } = options;
   options.progress(`Seed ${seed}`);
   const outcome = await soak(options);
-  console.log(`\n${describeOutcome(outcome)}\n`);
+  console.log(json ? JSON.stringify(outcome) : `\n${describeOutcome(outcome)}\n`);
+  if (interruption.aborted) {
+    console.error(`Interrupted, with --seed ${seed}.`);
+    return 130;
+  }
   if (bug) {
     const isCaught = outcome.findings[bug.check].violations.length > 0;
-    console.log(`The bug was ${isCaught ? 'caught' : 'MISSED'} by ${bug.check}, with --seed ${seed}.`);
+    console.error(`The bug was ${isCaught ? 'caught' : 'MISSED'} by ${bug.check}, with --seed ${seed}.`);
     return isCaught ? 1 : 3;
   }
   const gaps = gapsIn(outcome);
-  if (gaps.length > 0) console.log(`The run is incomplete, as it had none of: ${gaps.join(', ')}.`);
+  if (gaps.length > 0) console.error(`The run is incomplete, as it had none of: ${gaps.join(', ')}.`);
   const hasViolations = Object.values(outcome.findings).some(({ violations }) => violations.length > 0);
-  console.log(`${hasViolations ? 'FAILED' : 'No violations'}, with --seed ${seed}.`);
+  console.error(`${hasViolations ? 'FAILED' : 'No violations'}, with --seed ${seed}.`);
   return hasViolations ? 1 : gaps.length > 0 ? 3 : 0;
 }
 
-function optionsOrExit(): SoakOptions {
+function optionsOrExit(): Options {
   try {
     return readOptions();
   } catch (error) {

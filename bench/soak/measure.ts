@@ -20,7 +20,7 @@ export function measureStalls({ evidence }: Rig, end: AbortSignal): Promise<void
   const step = (): void => {
     const now = Date.now();
     if (now - lastAt > STEP_MS + STALL_MS) {
-      evidence.stalledSeconds += (now - lastAt - STEP_MS) / 1000;
+      evidence.stalls.push({ endedAt: now, seconds: (now - lastAt - STEP_MS) / 1000 });
       for (let at = lastAt; at < now; at += STALL_MS) {
         for (const member of MEMBERS) evidence.probes.push({ member, at, fault: 'member', isAnswered: false });
       }

@@ -55,7 +55,7 @@ export async function withRig<T>(options: RigOptions, work: (rig: Rig, end: Abor
       taskRoot: () => folder,
       schedules: false,
       record: false,
-      containers: 6,
+      containers: 5,
       env: { POWERTOOLS_LOG_LEVEL: 'DEBUG' },
       // A short run cannot wait minutes for the messages or the tick of a handler that it killed.
       ...(pace.isShort && { visibilitySeconds: 15, asyncRetrySeconds: [2, 4, 8] }),

@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { Chance } from './chance.ts';
 import { type Findings, Judge } from './checks/judge.ts';
 import { wrongRecords } from './checks/recovery.ts';
+import { secondsIn } from './evidence.ts';
 import { ALL_FAULTS, runFaults } from './faults/all.ts';
 import { Network } from './faults/network.ts';
 import type { Stage } from './faults/stage.ts';
@@ -16,6 +17,8 @@ const WARM_UP_ROUNDS = 10;
 export interface SoakOptions extends RigOptions {
   seed: string;
   progress: (line: string) => void;
+  /** Ends the run early, with what it has found so far. */
+  interruption: AbortSignal;
 }
 
 export interface Outcome {
@@ -23,7 +26,7 @@ export interface Outcome {
   faults: Record<string, number>;
   findings: Findings;
   invocations: number;
-  /** How long the proxies stood still, which counts as time when the members were down. */
+  /** How long the proxies stood still, and SQS and the bus with them, which counts as an outage of all. */
   stalledSeconds: number;
   /** From the end of the last fault until every record was right. */
   recoverySeconds: number | undefined;
@@ -31,7 +34,7 @@ export interface Outcome {
 
 /** With a `bug`, it ends as soon as the check that should catch it has. */
 export function soak(options: SoakOptions): Promise<Outcome> {
-  const { pace, bug, seed, log, progress } = options;
+  const { pace, bug, seed, log, progress, interruption } = options;
   progress('Starting a hub and three members');
   return withRig(options, async (rig, end) => {
     const { world, runner, evidence } = rig;
@@ -48,10 +51,14 @@ export function soak(options: SoakOptions): Promise<Outcome> {
     const network = new Network(stage);
     let recoverySeconds: number | undefined;
 
+    // These two can be judged only once the faults are over.
+    const hunted = bug?.check === 'lost-events' || bug?.check === 'recovery' ? undefined : bug?.check;
+    const isCaught = (): boolean => hunted !== undefined && judge.findings()[hunted].violations.length > 0;
+    const isComplete = (): boolean => !hunted && gapsIn({ faults, findings: judge.findings() }).length === 0;
+
     const wholeRun = async (): Promise<void> => {
       await warmUp(rig);
       progress('Every record is right; the faults begin');
-      const isComplete = (): boolean => gapsIn({ faults, findings: judge.findings() }).length === 0;
       await runFaults(stage, { network, isComplete, endFaults: () => faultsOver.abort(), end });
       progress('The faults are over');
       recoverySeconds = await recover(rig, judge, !pace.isShort, end);
@@ -60,8 +67,6 @@ export function soak(options: SoakOptions): Promise<Outcome> {
       await waitFor(() => judge.findings()['lost-events'].violations.length === 0, longestSeconds, end);
     };
     const report = (): void => progress(summary(faults, rig, judge.findings()));
-    const isCaught = (): boolean =>
-      bug !== undefined && bug.check !== 'lost-events' && judge.findings()[bug.check].violations.length > 0;
 
     await Promise.race([
       wholeRun(),
@@ -69,9 +74,9 @@ export function soak(options: SoakOptions): Promise<Outcome> {
       measureQueues(rig, end),
       measureStalls(rig, end),
       repeat(end, () => PROGRESS_SECONDS, report),
-      waitFor(isCaught, FOREVER, end),
+      waitFor(() => interruption.aborted || isCaught(), FOREVER, end),
     ]);
-    const { invocations, stalledSeconds } = evidence;
+    const [{ invocations }, stalledSeconds] = [evidence, secondsIn(evidence.stalls)];
     return { faults, findings: judge.findings(), invocations, stalledSeconds, recoverySeconds };
   });
 }
@@ -106,12 +111,13 @@ async function recover(
 
 function summary(faults: Outcome['faults'], { world, evidence }: Rig, findings: Findings): string {
   const { 'lost-events': events, ...settled } = findings;
+  const violations = Object.values(settled).flatMap((finding) => finding.violations);
   return [
     `${evidence.invocations} invocations`,
     `${Object.values(faults).reduce((sum, count) => sum + count)} faults`,
     `${world.history.changes.length} stored versions`,
     `${events.seen['changes of health']} changes of health (${events.violations.length} not yet published)`,
-    `${Object.values(settled).flatMap(({ violations }) => violations).length} violations`,
+    `${violations.length} violations${violations[0] ? `, such as: ${violations[0]}` : ''}`,
   ].join(', ');
 }
 

@@ -38,7 +38,15 @@ describe('a change of health', () => {
     ['was published only in an earlier outage', { isDelivered: true, busTriesAt: [5000] }, 1],
     ['was published only after its write', { isDelivered: true, busTriesAt: [41_000] }, 1],
   ])('that %s', (_, fate, violations) => {
-    expect(lostEvents([alarm], [{ ...tried, ...fate }]).violations).toHaveLength(violations);
+    expect(lostEvents([alarm], [{ ...tried, ...fate }], []).violations).toHaveLength(violations);
+  });
+
+  it.each([
+    [{ endedAt: 38_000, seconds: 5 }, 0],
+    [{ endedAt: 38_000, seconds: 1 }, 1],
+    [{ endedAt: 12_000, seconds: 5 }, 1],
+  ])('that reached nothing, after the stall %j', (stall, violations) => {
+    expect(lostEvents([alarm], [], [stall]).violations).toHaveLength(violations);
   });
 });
 

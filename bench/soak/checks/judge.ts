@@ -1,4 +1,4 @@
-import type { Evidence } from '../evidence.ts';
+import { type Evidence, secondsIn } from '../evidence.ts';
 import { transitionsIn } from '../world/verdicts.ts';
 import { PASSWORD, type World } from '../world/world.ts';
 import { falseAlarms } from './false-alarms.ts';
@@ -37,7 +37,7 @@ export class Judge {
   /** On all that has happened so far. Until the end, an event that is missing may still be on the queue. */
   findings(): Findings {
     const { history, released, sites } = this.#world;
-    const { probes, publications, depths, outputs } = this.#evidence;
+    const { probes, publications, depths, outputs, stalls } = this.#evidence;
     const { changes } = history;
     const transitions = transitionsIn(changes);
     const secrets = [PASSWORD, btoa(PASSWORD), ...Object.values(sites).flatMap(({ login }) => login.secrets)];
@@ -47,8 +47,8 @@ export class Judge {
       'stale-writes': staleWrites(changes, transitions, probes),
       'wrong-deletes': wrongDeletes(changes, released),
       'lost-fields': lostFields(changes),
-      'lost-events': lostEvents(transitions, [...publications.values()]),
-      'queue-growth': queueGrowth(depths),
+      'lost-events': lostEvents(transitions, [...publications.values()], stalls),
+      'queue-growth': queueGrowth(depths, secondsIn(stalls)),
       leaks: this.#leaks,
       recovery: this.recovery,
     };

@@ -1,4 +1,4 @@
-import type { Publication } from '../evidence.ts';
+import { type Publication, type Stall, secondsIn } from '../evidence.ts';
 import { clock } from '../waiting.ts';
 import type { Transition } from '../world/verdicts.ts';
 import type { Finding } from './finding.ts';
@@ -6,8 +6,13 @@ import type { Finding } from './finding.ts';
 /** The bus did not take it, and every attempt to queue it met an injected fault. */
 const hadNoWay = ({ queueTries, queueRefusals }: Publication): boolean => queueTries > 0 && queueRefusals >= queueTries;
 
+/** Bus and queue both live in this process, and a call to either has 4 s. */
+function wereBothStalled(stalls: Stall[], at: number): boolean {
+  return secondsIn(stalls.filter(({ endedAt }) => endedAt <= at && endedAt > at - 15_000)) >= 4;
+}
+
 /** Every change of health is published at least once, unless bus and queue were both down. */
-export function lostEvents(transitions: Transition[], publications: Publication[]): Finding {
+export function lostEvents(transitions: Transition[], publications: Publication[], stalls: Stall[]): Finding {
   const attemptsFor = ({ member, record, from, to, notBefore, at }: Transition): Publication[] =>
     publications.filter(
       ({ change, busTriesAt }) =>
@@ -21,6 +26,7 @@ export function lostEvents(transitions: Transition[], publications: Publication[
     },
     violations: transitions
       .filter((transition) => !attemptsFor(transition).some((each) => each.isDelivered || hadNoWay(each)))
+      .filter(({ at }) => !wereBothStalled(stalls, at))
       .map(({ at, record, member, from, to }) => `${clock(at)} ${record} ${member}: no event for ${from} to ${to}`),
   };
 }

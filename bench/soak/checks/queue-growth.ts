@@ -4,8 +4,10 @@ import { clock } from '../waiting.ts';
 import { MEMBERS, MIRRORS } from '../world/world.ts';
 import type { Finding } from './finding.ts';
 
-/** Two minutes are planned at a time, and doubled ticks make that four. A plan that SQS half took is sent again. */
+/** Two minutes are planned at a time, and doubled ticks make that four. A send whose reply is lost is made again. */
 const MOST_MINUTES = 10;
+/** While SQS stalls, it takes messages too late for the sender to know, and so gets them again. */
+const MINUTES_PER_STALLED_SECOND = 1 / 8;
 
 const SLOTS_PER_SECOND: Record<string, number> = {
   'report-status': MEMBERS.length / PERIODS.reportSeconds,
@@ -15,11 +17,11 @@ const SLOTS_PER_SECOND: Record<string, number> = {
 };
 
 /** The queues stay bounded, and not by giving messages up as dead letters. */
-export function queueGrowth(depths: Evidence['depths']): Finding {
+export function queueGrowth(depths: Evidence['depths'], stalledSeconds: number): Finding {
   const seen: Finding['seen'] = {};
   const violations: string[] = [];
   for (const [name, perSecond] of Object.entries(SLOTS_PER_SECOND)) {
-    const limit = Math.round(perSecond * 60 * MOST_MINUTES);
+    const limit = Math.round(perSecond * 60 * (MOST_MINUTES + stalledSeconds * MINUTES_PER_STALLED_SECOND));
     const own = depths
       .filter((depth) => depth.function === name)
       .map(({ at, ready, delayed, inFlight, dead }) => ({ at, dead, total: ready + delayed + inFlight }));

@@ -11,5 +11,5 @@ export function killHandlers(stage: Stage): Promise<void> {
     const { name } = nextFunction();
     if ((await waitFor(() => runner.running(name) > 0, 5, signal)) && (await runner.kill(name)) > 0) fired(KILL_FAULT);
   };
-  return repeat(signal, () => restOf(stage), kill);
+  return repeat(signal, () => 1.5 * restOf(stage), kill);
 }

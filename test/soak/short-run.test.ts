@@ -8,7 +8,7 @@ import type { Outcome } from '../../bench/soak/soak.ts';
 describe('npm run soak -- --short --seed 1', () => {
   const stop = new AbortController();
   let outcome: Outcome;
-  let ending;
+  let ending: unknown[];
   beforeAll(async () => {
     // Linux shares the CPU out by session, and the proxies must not have to share theirs with the other test files.
     const args = ['bench/soak/main.ts', '--short', '--seed', '1', '--json'];

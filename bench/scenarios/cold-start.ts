@@ -1,6 +1,6 @@
 import { build } from 'esbuild';
 import { FUNCTION_NAMES } from '../../infra/aws/names.ts';
-import { bundleOptions, ROOT } from '../../scripts/build-options.mjs';
+import { bundleOptions, ROOT, requireBuiltins } from '../../scripts/build-options.mjs';
 import { type Figure, figure, median, repeat } from '../support/figures.ts';
 import { bundleOf, measureProcess } from '../support/process.ts';
 import { Rig } from '../support/rig.ts';
@@ -27,7 +27,7 @@ export function coldStart(): Promise<Figure[]> {
 async function compare(name: string, eagerBundle: string): Promise<Figure[]> {
   const entry = `./functions/${name}/handler.ts`;
   const stdin = { contents: `export { handler } from '${entry}';${EAGER_IMPORTS}`, resolveDir: ROOT };
-  await build({ ...bundleOptions(entry), entryPoints: [], stdin, plugins: [], outfile: eagerBundle });
+  await build({ ...bundleOptions(entry), entryPoints: [], stdin, plugins: [requireBuiltins], outfile: eagerBundle });
   const runs = await repeat(RUNS, async () => ({
     ours: await measureProcess(bundleOf(name)),
     eager: await measureProcess(eagerBundle),

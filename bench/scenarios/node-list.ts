@@ -5,7 +5,7 @@ import { installCrds } from '../../infra/local/clusters/install-crds.ts';
 import { OCM_CLUSTERS } from '../../infra/local/clusters/objects.ts';
 import { heapFlags } from '../../infra/local/runner/container.ts';
 import { awsSettingsSchema } from '../../lib/fleet/aws-settings-schema.ts';
-import { bundleOptions } from '../../scripts/build-options.mjs';
+import { bundleOptions, requireBuiltins } from '../../scripts/build-options.mjs';
 import { type Figure, figure, largest, median, repeat } from '../support/figures.ts';
 import { assertReported, memberNames, registerWithOcm } from '../support/hub.ts';
 import { statusBatch } from '../support/messages.ts';
@@ -39,7 +39,7 @@ export function nodeList(): Promise<Figure[]> {
     const config = rig.write({ hub: { kubeconfig: { file: hub.kubeconfig } }, members, ocm: {} });
     const runner = await rig.runner({ config, functions: ['report-status'], schedules: false });
     const baseline = rig.path('list-nodes.mjs');
-    await build({ ...bundleOptions('bench/processes/list-nodes.mjs'), plugins: [], outfile: baseline });
+    await build({ ...bundleOptions('bench/processes/list-nodes.mjs'), plugins: [requireBuiltins], outfile: baseline });
 
     /** Takes the sums off the hub first, so that every run has to write them. */
     async function checked<T>(batch: string[], nodes: number, report: (event: object) => Promise<T>): Promise<T> {
@@ -47,6 +47,7 @@ export function nodeList(): Promise<Figure[]> {
       for (const name of batch) await hub.admin.patch(`${OCM_CLUSTERS}/${name}/status`, { status });
       const since = Date.now();
       const usage = await report(statusBatch(batch));
+      assertNoFailure(runner);
       await assertReported(hub, batch, nodes, since);
       return usage;
     }
@@ -73,7 +74,6 @@ export function nodeList(): Promise<Figure[]> {
       return { listed, ours: await wholePass(MANY) };
     });
     const batches = await repeat(BATCHES, () => checked(names, MANY, (event) => runner.invoke('report-status', event)));
-    assertNoFailure(runner);
 
     const fewCpu = median(few, ({ cpuMs }) => cpuMs) / 1000;
     const manyCpu = median(many, ({ ours }) => ours.cpuMs) / 1000;

@@ -12,6 +12,7 @@ import { billedMs, IDLE_POLLS_PER_MINUTE, loggedBytes, MINUTES_PER_MONTH, PRICES
 const WORKING = ['report-status', 'check-clusters'];
 /** A report a minute, and two checks. */
 const PASSES_PER_MINUTE = 3;
+const TARGET = 0.3;
 
 interface Measured {
   runner: Runner;
@@ -52,15 +53,28 @@ export function bill({ runner, config, members, from, to, roundTrips }: Measured
   const each = monthly / members;
 
   const reads = runner.calls.filter(({ action }) => action === 'secretsmanager:GetSecretValue').length;
-  const containers = new Set(batches.map(({ pid }) => pid)).size;
-  const readPrice = (PRICES.secretRead * MINUTES_PER_MONTH * 60) / STORED_VALUE_SECONDS / members;
+  const containers = [...Map.groupBy(batches, ({ pid }) => pid).values()];
+  // A container reads a secret again at the first pass that it gets for that member after its copy has expired.
+  const minutesBetweenReads = ({ length }: Invocation[]): number =>
+    STORED_VALUE_SECONDS / 60 + (members * minutes) / length;
+  const readsPerMonth = total(containers, (served) => MINUTES_PER_MONTH / minutesBetweenReads(served));
+  // In a run this short, far more passes read a secret than later on, so their extra time is charged by the read.
+  const reading = firstPasses(runner.invocations);
+  const { plain = [], withRead = [] } = Object.groupBy(batches, (batch) => (reading.has(batch) ? 'withRead' : 'plain'));
+  const plainMs = total(plain, msOf) / plain.length;
+  const readMs = total(withRead, msOf) / withRead.length - plainMs;
+  const ticks = working.filter(({ trigger }) => trigger === 'schedule');
   const parts = [
     figure('A member: SQS', sqsCalls * PRICES.sqsCall * each, '$'),
     figure('A member: invocations', working.length * PRICES.invocation * each, '$'),
-    figure('A member: billed duration', total(working, msOf) * msPrice * each, '$'),
+    figure('A member: billed duration', (passes * plainMs + total(ticks, msOf)) * msPrice * each, '$'),
     figure('A member: logs', total(working, bytesOf) * PRICES.logByte * each, '$'),
-    figure('A member: secret reads', reads * readPrice, '$'),
   ];
+  const readParts = [
+    figure('A member: time spent reading credentials', readsPerMonth * readMs * msPrice, '$'),
+    figure('A member: calls to Secrets Manager', readsPerMonth * PRICES.secretRead, '$'),
+  ];
+  const sum = (figures: Figure[]): number => total(figures, ({ value }) => value);
   const idleTicks = total(idle, (tick) => PRICES.invocation + msOf(tick) * msPrice + bytesOf(tick) * PRICES.logByte);
   const alarmMetrics = JSON.stringify(alarmResources('bench', settings)).split('"MetricName"').length - 1;
   const fixed = [
@@ -76,25 +90,25 @@ export function bill({ runner, config, members, from, to, roundTrips }: Measured
   ];
   return [
     figure('Passes measured', passes),
-    figure('Containers that ran them', containers),
+    figure('Containers that ran them', containers.length),
     figure('Secret reads, warm-up included', reads),
     figure('A pass: SQS calls', sqsCalls / passes, 'each'),
     figure('A pass: log bytes', total(working, bytesOf) / passes),
-    figure('A pass: CPU', total(working, ({ cpuMs }) => cpuMs) / passes, 'ms'),
-    figure('A pass: billed', total(working, msOf) / passes, 'ms'),
+    figure('A pass that reads no secret: CPU', total(plain, ({ cpuMs }) => cpuMs) / plain.length, 'ms'),
+    figure('A pass that reads no secret: billed', plainMs, 'ms'),
+    figure('A read of a secret: billed', readMs, 'ms'),
     ...parts,
-    figure(
-      'A member, a month',
-      total(parts, ({ value }) => value),
-      '$',
-      0.3,
-    ),
+    figure('A member, a month, before reading credentials', sum(parts), '$', TARGET),
+    ...readParts,
+    figure('A member, a month, with Secrets Manager', sum([...parts, ...readParts]), '$', TARGET),
     figure('Each further 10 ms of network delay adds at most', roundTrips * 10 * msPrice * each, '$'),
     ...fixed,
-    figure(
-      'Fixed, a month',
-      total(fixed, ({ value }) => value),
-      '$',
-    ),
+    figure('Fixed, a month', sum(fixed), '$'),
   ];
+}
+
+/** The invocations in which a container met a member for the first time. */
+function firstPasses(invocations: Invocation[]): Set<Invocation | undefined> {
+  const byPair = Map.groupBy(invocations, (invocation) => `${invocation.pid} ${messagesOf(invocation)[0]?.key}`);
+  return new Set([...byPair.values()].map(([first]) => first));
 }

@@ -14,7 +14,7 @@ const CONDITIONS = [
   ['Ready', 'True', 'KubeletReady', 'kubelet is posting ready status'],
 ];
 const IMAGES_IN_USE = 2000;
-const IMAGES_PER_NODE = 14;
+const IMAGES_PER_NODE = 22;
 
 const hex = (seed: string): string => hash('sha256', seed);
 const below = (limit: number, seed: string): number => Number.parseInt(hex(seed).slice(0, 8), 16) % limit;

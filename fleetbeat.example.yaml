@@ -18,7 +18,6 @@ discover:
   - eks: { regions: [eu-west-1], tags: { fleet: prod } }
   # - argocd: { namespace: argocd }
   # - clusterApi: { namespace: default }
-
 # A system is on when its key is present. ClusterProfile needs no hub software.
 clusterProfile: { namespace: fleetbeat }
 # ocm: {}

@@ -301,7 +301,7 @@ describe('the protobuf node list', () => {
       expect(survivors).toEqual([whole, whole]);
     });
 
-    test('in any one bit, or in a few random bytes, is an error or still has every node and every term', () => {
+    test('in any one bit, or in a few random bytes, is an error or still has every node and every term', async () => {
       const terms = (nodes) =>
         nodes.map(({ status }) => [status.capacity, status.allocatable].map((map) => Object.keys(map).length));
       const whole = terms(decode(body));
@@ -315,7 +315,7 @@ describe('the protobuf node list', () => {
       };
       for (let bit = 0; bit < body.length * 8; bit++) damage([[bit >> 3, 1 << (bit & 7)]]);
       const edit = fc.tuple(fc.nat(body.length - 1), fc.integer({ min: 1, max: 255 }));
-      void fc.assert(fc.property(fc.array(edit, { minLength: 1, maxLength: 3 }), damage), { seed: 4, numRuns: 3000 });
+      await fc.assert(fc.property(fc.array(edit, { minLength: 1, maxLength: 3 }), damage), { seed: 4, numRuns: 3000 });
       expect(refused).toBeGreaterThan(1000);
     });
   });

@@ -28,10 +28,10 @@ describe('quantities', () => {
     expect(sameQuantity(undefined, '0')).toBe(false);
   });
 
-  test('what is printed reads back as the same value', () => {
+  test('what is printed reads back as the same value', async () => {
     const suffix = fc.constantFrom('n', 'm', '', 'k', 'G', 'Ki', 'Gi', 'e3', 'E-2');
     const term = fc.tuple(fc.integer({ min: -1e6, max: 1e6 }), suffix).map((parts) => parts.join(''));
-    fc.assert(
+    await fc.assert(
       fc.property(fc.array(term, { maxLength: 8 }), (terms) => {
         const exact = terms.reduce((total, each) => total + parseQuantity(each).nanos, 0n);
         expect(parseQuantity(sum(terms)).nanos).toBe(exact);

@@ -17,9 +17,9 @@ test.each([
   expect(new Set(gaps).size).toBeGreaterThan(2);
 });
 
-test('for any period, minute by minute gives every slot exactly once, within 5% to the whole second', () => {
+test('for any period, minute by minute gives every slot exactly once, within 5% to the whole second', async () => {
   const periods = fc.oneof(fc.integer({ min: 1, max: 90 }), fc.integer({ min: 1, max: 3600 }));
-  fc.assert(
+  await fc.assert(
     fc.property(fc.string(), periods, (key, period) => {
       const minutes = Math.ceil((period * 5) / 60);
       const whole = slotsBetween(key, period, START, START + minutes * 60);

@@ -11,7 +11,7 @@ import {
 } from '../../infra/local/clusters/hybridnet-objects.ts';
 import type { Runner } from '../../infra/local/runner/runner.ts';
 import type { Run } from '../../lib/runtime/results.ts';
-import { servicesIn, slicesIn } from '../hybridnet/peering.ts';
+import { PEER_EVENTS, servicesIn, slicesIn } from '../hybridnet/peering.ts';
 import { useClusters } from '../support/clusters.ts';
 import { eventually } from '../support/eventually.ts';
 import { leastRights } from '../support/least-rights.ts';
@@ -81,7 +81,7 @@ test('a bus request alone makes the profile healthy and the peer Ready, synced a
   await reaches(PROFILE, { status: { conditions: [{ type: 'ControlPlaneHealthy', status: 'True' }] } });
   await reaches(`${HYBRIDNET.RemoteVtep}/prod-1.n1`, { spec: { endpointIPList: ['10.2.0.2'] }, status: {} });
   await reaches(`${slicesIn('default')}/web-1`, { endpoints: [{ addresses: ['10.2.0.2'] }] });
-  expect(await hub.admin.list('/api/v1/namespaces/default/events')).toMatchObject([{ reason: 'CheckStatusFail' }]);
+  expect(await hub.admin.list(PEER_EVENTS)).toMatchObject([{ reason: 'CheckStatusFail' }]);
   expect(runner.metrics().map(({ name }) => name)).toContain('RemoteClusterCheckDuration');
   await drained();
 });

@@ -15,6 +15,9 @@ import { runFunction, runPass } from '../support/passes.ts';
 import { useProxy } from '../support/proxy.ts';
 import { useTempDir } from '../support/temp-dir.ts';
 
+/** The API server records Events of its own in this namespace too. */
+export const PEER_EVENTS = '/api/v1/namespaces/default/events?fieldSelector=involvedObject.kind=RemoteCluster';
+
 export const NOW = '2026-01-01T00:00:00Z';
 export const EAST = `${HYBRIDNET.RemoteCluster}/east`;
 export const NAMESPACES = ['shop', 'blog'];

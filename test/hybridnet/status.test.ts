@@ -4,7 +4,7 @@ import { CHECKS } from '../../functions/check-clusters/hybridnet/checks/index.ts
 import { addHybridnet, addSubnet, HYBRIDNET, peerSpec, uuidOf } from '../../infra/local/clusters/hybridnet-objects.ts';
 import { createAuthority } from '../../infra/local/clusters/pki.ts';
 import { runFunction } from '../support/passes.ts';
-import { EAST, NOW, ownedBy, usePeering } from './peering.ts';
+import { EAST, NOW, ownedBy, PEER_EVENTS, usePeering } from './peering.ts';
 
 const { hub, member, hubProxy, memberProxy, spec, configure, check, run, statusOf, setStatus } = usePeering();
 
@@ -15,7 +15,7 @@ const LATER = '2026-01-01T00:01:00Z';
 const setSpec = (changes: object) => hub.admin.patch(EAST, { spec: changes });
 const setNetwork = ({ admin }: typeof hub, changes: object) =>
   admin.patch(`${HYBRIDNET.Network}/ov`, { spec: changes });
-const warnings = async () => (await hub.admin.list('/api/v1/namespaces/default/events')).map(({ reason }) => reason);
+const warnings = async () => (await hub.admin.list(PEER_EVENTS)).map(({ reason }) => reason);
 const probes = () => memberProxy.requests.filter(({ path }) => path === '/healthz').length;
 const passed = (type: string, reason = 'CheckPass', lastTransitionTime = NOW) => ({
   type,

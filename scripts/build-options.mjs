@@ -41,7 +41,7 @@ export const requireBuiltins = {
   name: 'require-builtins',
   setup(build) {
     build.onResolve({ filter: /^node:/ }, ({ kind, path }) =>
-      kind === 'import-statement' ? { path, namespace: 'builtin' } : undefined,
+      kind === 'require-call' ? undefined : { path, namespace: 'builtin' },
     );
     build.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
       contents: `module.exports = require('${path}');`,

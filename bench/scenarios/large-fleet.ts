@@ -1,16 +1,15 @@
 import assert from 'node:assert/strict';
-import { readdirSync } from 'node:fs';
-import { cpus } from 'node:os';
-import { attempt, countBy, partition, sumBy } from 'es-toolkit';
+import { countBy, inRange, isUndefined, partition, sum, sumBy } from 'es-toolkit';
 import { LAMBDA_OPEN_FILES } from '../../infra/local/runner/container.ts';
 import { startOfMinute } from '../../infra/local/runner/eventbridge.ts';
+import type { InvocationRecord } from '../../infra/local/runner/lambda.ts';
 import { shardCount, shardOf, slotsBetween } from '../../lib/runtime/slots.ts';
 import type { TestRunner } from '../../test/support/test-runner.ts';
-import { auditLog } from '../support/audit.ts';
 import { assertHeld, atLambdaShare } from '../support/cpu-share.ts';
 import { cpuMsOf, type Figure, figure, largest, median } from '../support/figures.ts';
 import { addFleet, type BenchFleet, settle, startSite } from '../support/fleet.ts';
 import { lagSeconds, passEnds } from '../support/lateness.ts';
+import { type Load, watchLoad, watchOpenFiles } from '../support/machine.ts';
 import { SHARDED, SHARDED_FUNCTIONS } from '../support/messages.ts';
 import { Rig } from '../support/rig.ts';
 import { pause, waitFor } from '../support/waiting.ts';
@@ -51,14 +50,12 @@ export const lambdaShare = (): Promise<Figure[]> => onSchedule({ members: 200, p
 /** A fleet runs from cold containers, and a fifth of it starts to hang midway. */
 export function onSchedule({ members, periods, containers, isHeld }: Trial): Promise<Figure[]> {
   return Rig.run(async (rig) => {
-    const audit = auditLog(rig);
-    const site = await startSite(rig, { hubFlags: audit.flags });
-    const fleet = await addFleet(site, 'hubSecret', members);
+    const site = await startSite(rig);
+    const fleet = await addFleet(site, 'hubSecret', members, { isHubDirect: true });
     await settle(site, fleet);
     const { memoryMb, concurrency } = fleet.config.aws;
     const seconds = periods * fleet.config.periods.reportSeconds;
     const [hanging, healthy] = partition(fleet.names, (name) => fleet.names.indexOf(name) < HANGING_SHARE * members);
-    const requestsBefore = audit.requests();
 
     const hold = isHeld ? atLambdaShare(rig).onSpawn : undefined;
     const pids: number[] = [];
@@ -76,14 +73,14 @@ export function onSchedule({ members, periods, containers, isHeld }: Trial): Pro
     const mostFiles = watchOpenFiles(rig, pids);
     const from = await startTicks(rig, runner);
     await pause(from - Date.now() / 1000);
-    const busyShare = watchMachine();
+    const loadSince = await watchLoad(site);
     await pause(from + seconds / 2 - Date.now() / 1000);
-    const busyBefore = busyShare();
-    const [hangsAt, healthyRequests] = [Date.now(), audit.requests() - requestsBefore];
+    const hangsAt = Date.now();
     for (const [name, relay] of fleet.relays) relay.hangs = hanging.includes(name);
+    const loadBefore = await loadSince();
     await pause(from + seconds - Date.now() / 1000);
-    const busyAfter = busyShare();
-    const lags = (): (number | undefined)[] => lagsOf(runner, fleet, healthy, from, from + seconds);
+    const loadAfter = await loadSince();
+    const lags = (to = from + seconds): (number | undefined)[] => lagsOf(runner, fleet, healthy, from, to);
     // The last slots have their period to end in.
     await waitFor(() => !lags().includes(undefined), fleet.config.periods.reportSeconds, undefined, 5);
     await runner.stop();
@@ -99,8 +96,9 @@ export function onSchedule({ members, periods, containers, isHeld }: Trial): Pro
     const downAfter = hanging.flatMap((name) =>
       RECORDS.map((record) => (downs.get(`${record}/${name}`) ?? Number.NaN) - hangsAt),
     );
-    const [before, after] = partition(invocations, ({ startedAt }) => Number(startedAt) < hangsAt);
-    const halfSeconds = seconds / 2;
+    const inRun = invocations.filter(({ startedAt }) => inRange(Number(startedAt) / 1000, from, from + seconds));
+    const [before, after] = partition(inRun, ({ startedAt }) => Number(startedAt) < hangsAt);
+    const memberMinutes = (members * seconds) / 2 / 60;
     const onTime = lags().filter((lag) => lag !== undefined);
     const failures = runner.logs.flatMap(({ json }) =>
       json?.level === 'ERROR' ? String(json.detail ?? json.message) : [],
@@ -109,10 +107,9 @@ export function onSchedule({ members, periods, containers, isHeld }: Trial): Pro
     for (const [text, count] of Object.entries(kinds).slice(0, 8)) console.error(`  ${count} errors like: ${text}`);
     assert(lags().length > 0, 'no slot was due');
     return [
-      figure('The machine was busy, before the hang', busyBefore, '%'),
-      figure('The machine was busy, after it', busyAfter, '%'),
       figure('Slots of healthy members', lags().length),
       figure('Of these, late', lags().length - onTime.length, '', 0),
+      figure('Late, of those due before the hang', lags(hangsAt / 1000).filter(isUndefined).length),
       figure('From slot to the end of its pass, median', median(onTime, Number), 's'),
       figure('From slot to the end of its pass, longest', largest(onTime, Number), 's'),
       figure(
@@ -140,21 +137,28 @@ export function onSchedule({ members, periods, containers, isHeld }: Trial): Pro
       ),
       figure('Most file descriptors seen in a container', mostFiles(), '', LAMBDA_OPEN_FILES),
       figure('Containers started', invocations.filter(({ init }) => init).length),
-      figure(
-        'Before the hang: busy containers, mean',
-        sumBy(before, ({ durationMs }) => durationMs) / 1000 / halfSeconds,
-        'each',
-      ),
-      figure('Before the hang: CPU for a member-minute', (60 * sumBy(before, cpuMsOf)) / members / halfSeconds, 'ms'),
-      figure(
-        'Before the hang: hub requests for a member-minute',
-        (60 * healthyRequests) / members / halfSeconds,
-        'each',
-      ),
-      figure('After it: CPU in all', sumBy(after, cpuMsOf) / 1000, 's'),
-      figure('After it: hub requests in all', audit.requests() - requestsBefore - healthyRequests),
+      ...loadFigures('Before the hang', loadBefore, before, memberMinutes),
+      ...loadFigures('After it', loadAfter, after, memberMinutes),
     ];
   });
+}
+
+/** Where the machine's time went. An invocation counts where it began. */
+function loadFigures(title: string, load: Load, invocations: InvocationRecord[], memberMinutes: number): Figure[] {
+  const busyMs = load.totalMs - load.idleMs;
+  const parts = {
+    'the functions': sumBy(invocations, cpuMsOf),
+    "the hub's API server": load.hubMs,
+    "the members' API server": load.memberMs,
+    'the relays and queues': load.benchmarkMs,
+  };
+  const shares = Object.entries({ ...parts, 'etcd and the rest': busyMs - sum(Object.values(parts)) });
+  return [
+    figure(`${title}: the machine was busy`, (100 * busyMs) / load.totalMs, '%'),
+    ...shares.map(([part, ms]) => figure(`${title}: a member-minute's CPU in ${part}`, ms / memberMinutes, 'ms')),
+    figure(`${title}: a member-minute's hub requests`, load.hubRequests / memberMinutes, 'each'),
+    figure(`${title}: containers used`, new Set(invocations.map(({ pid }) => pid)).size),
+  ];
 }
 
 /** Ticks each minute as the schedule does, and gives the second at which the first planned minute starts. */
@@ -192,29 +196,4 @@ function lagsOf(
       ),
     );
   });
-}
-
-/** Samples /proc four times a second. Gives NaN where there is none. */
-function watchOpenFiles(rig: Rig, pids: number[]): () => number {
-  let most = 0;
-  const count = (pid: number): number => attempt(() => readdirSync(`/proc/${pid}/fd`).length)[1] ?? 0;
-  const sampler = setInterval(() => {
-    most = Math.max(most, ...pids.map(count));
-  }, 250);
-  rig.onStop(() => clearInterval(sampler));
-  return () => most || Number.NaN;
-}
-
-/** Gives how busy all cores were since its last call. They run the clusters too, so near 100% the machine is the limit. */
-function watchMachine(): () => number {
-  const read = (): { idleMs: number; at: number } => ({
-    idleMs: sumBy(cpus(), ({ times }) => times.idle) / cpus().length,
-    at: Date.now(),
-  });
-  let last = read();
-  return () => {
-    const before = last;
-    last = read();
-    return 100 * (1 - (last.idleMs - before.idleMs) / (last.at - before.at));
-  };
 }

@@ -6,10 +6,11 @@ import { installCrds } from '../../infra/local/clusters/install-crds.ts';
 import type { Config } from '../../lib/config/schema.ts';
 import type { Access } from '../../lib/members/access.ts';
 import { shardCount } from '../../lib/runtime/slots.ts';
+import { MOST_MARKS } from '../../systems/cluster-profile/check-clusters.ts';
 import type { TestRunner, TestRunnerOptions } from '../../test/support/test-runner.ts';
 import { type AwsServices, startAwsServices } from './aws-services.ts';
 import { assertHealth, memberNames, registerWithOcm } from './hub.ts';
-import { SHARDED_FUNCTIONS, shardEvent } from './messages.ts';
+import { requestEvent, SHARDED_FUNCTIONS, shardEvent } from './messages.ts';
 import { growTo } from './nodes.ts';
 import type { Relay } from './relay.ts';
 import { assertNoFailure, type Rig } from './rig.ts';
@@ -50,6 +51,13 @@ interface SiteOptions {
   nodes?: number;
   hubFlags?: string[];
   memberFlags?: string[];
+}
+
+interface FleetOptions {
+  name?: string;
+  systems?: (names: string[]) => object;
+  /** Spares the machine the work of `hubRelay`, which then counts nothing. */
+  isHubDirect?: boolean;
 }
 
 export async function startSite(
@@ -100,7 +108,7 @@ export async function addFleet(
   site: Site,
   source: Source,
   size: number,
-  { name = source.toLowerCase(), systems }: { name?: string; systems?: (names: string[]) => object } = {},
+  { name = source.toLowerCase(), systems, isHubDirect }: FleetOptions = {},
 ): Promise<BenchFleet> {
   const { rig, hub, member, delayMs } = site;
   const names = memberNames(size, name);
@@ -115,7 +123,7 @@ export async function addFleet(
   const hubRelay = await rig.relay(hub, { delayMs });
   const hubSource = source === 'eks' ? source : 'secretsManager';
   const deployed = await deployment(site, {
-    hub: await storeAccess(site, hubSource, `${name}/hub`, { ...hub, url: hubRelay.url }),
+    hub: await storeAccess(site, hubSource, `${name}/hub`, { ...hub, url: isHubDirect ? hub.url : hubRelay.url }),
     members: await pMap(names, addMember, { concurrency: 8 }),
     ...(systems?.(names) ?? { ocm: {}, clusterProfile: { namespace: name } }),
   });
@@ -132,6 +140,9 @@ export async function settle({ hub }: Site, { name, names, start }: BenchFleet):
     const runner = await start({ schedules: false });
     for (const each of SHARDED_FUNCTIONS)
       await pMap(range(shards), (shard) => runner.invoke(each, shardEvent(each, shard, shards)), { concurrency: 2 });
+    // Each pass takes the mark of a new profile off so many.
+    for (let left = names.length; left > 0; left -= MOST_MARKS)
+      await runner.invoke('check-clusters', requestEvent('cluster-profile-prune', 'hub'));
     await runner.stop();
     assertNoFailure(runner);
   };

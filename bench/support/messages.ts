@@ -8,10 +8,12 @@ import {
 } from '../../lib/runtime/messages.ts';
 import { shardOf } from '../../lib/runtime/slots.ts';
 
-/** The SQS event that asks report-status for one member now. */
-export function statusRequest(key: string): object {
-  return eventOf(requestMessage({ reconciler: 'status', key }, new Date()));
+/** The SQS event that asks for one pass now. */
+export function requestEvent(reconciler: string, key: string): object {
+  return eventOf(requestMessage({ reconciler, key }, new Date()));
 }
+
+export const statusRequest = (key: string): object => requestEvent('status', key);
 
 /** The reconciler of each function that works on members in shards. */
 export const SHARDED = { 'report-status': 'status', 'check-clusters': 'cluster-profile' } as const;

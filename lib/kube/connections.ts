@@ -16,17 +16,25 @@ const MAX_IDLE_SOCKETS = 320;
 export const MAX_SOCKETS_PER_HOST = 64;
 /** Under the 90 s after which kube-apiserver closes an idle connection, which a frozen process cannot notice. */
 const MAX_IDLE_MS = 85_000;
+/** An agent's TLS context takes 30 kB, and a session about one, so a large fleet keeps only its sessions. */
 const MAX_AGENTS = 256;
+const MAX_HANDSHAKES = 10_000;
 
-/** Both maps are in order of last use, oldest first. */
+/** These maps are in order of last use, oldest first. */
 const idleSince = new Map<Duplex, number>();
 const agents = new Map<string, http.Agent>();
+const handshakes = new Map<string, Handshake>();
 const agentKeys = new Derived<string>();
-const serverCertificates = new WeakMap<http.Agent, Validity>();
 
 export interface Validity {
   notBefore: Date;
   notAfter: Date;
+}
+
+/** What is left of an endpoint's last connection. Resuming its session takes a third less CPU at both ends. */
+interface Handshake {
+  session?: Buffer | undefined;
+  certificate?: Validity;
 }
 
 export function validityOf({ validFromDate, validToDate }: X509Certificate): Validity {
@@ -38,22 +46,24 @@ export function validityOf({ validFromDate, validToDate }: X509Certificate): Val
  * certificate, and `forgetConnections` ends both.
  */
 export function serverCertificateOf(endpoint: Endpoint): Validity | undefined {
-  const agent = agents.get(agentKey(endpoint, new URL(endpoint.server)));
-  return agent && serverCertificates.get(agent);
+  return handshakes.get(agentKey(endpoint, new URL(endpoint.server)))?.certificate;
 }
 
 /** The keep-alive agent for an endpoint. Endpoints share one only if their TLS identity and route are the same. */
 export function agentFor(cluster: string, endpoint: Endpoint, server: URL): http.Agent {
   closeSurplusSockets();
   const identity = agentKey(endpoint, server);
-  const agent = agents.get(identity) ?? countingIdleSockets(newAgent(cluster, endpoint, server));
-  agents.delete(identity);
-  agents.set(identity, agent);
-  for (const oldest of agents.keys()) {
-    if (agents.size <= MAX_AGENTS) break;
-    agents.delete(oldest);
-  }
-  return agent;
+  const handshake = use(handshakes, MAX_HANDSHAKES, identity, () => ({}));
+  return use(agents, MAX_AGENTS, identity, () => countingIdleSockets(newAgent(cluster, endpoint, server, handshake)));
+}
+
+/** Gives the value of `key`, which is made if need be, and drops the least recently used one that is over `limit`. */
+function use<T>(map: Map<string, T>, limit: number, key: string, make: () => T): T {
+  const value = map.get(key) ?? make();
+  map.delete(key);
+  map.set(key, value);
+  if (map.size > limit) map.delete(map.keys().next().value ?? key);
+  return value;
 }
 
 function agentKey(endpoint: Endpoint, server: URL): string {
@@ -63,9 +73,10 @@ function agentKey(endpoint: Endpoint, server: URL): string {
   );
 }
 
-/** Makes the next request to an endpoint open a new connection. Requests in flight go on. */
+/** Makes the next request to an endpoint open a new connection, with a full handshake. Requests in flight go on. */
 export function forgetConnections(endpoint: Endpoint): void {
   const identity = agentKey(endpoint, new URL(endpoint.server));
+  handshakes.delete(identity);
   const agent = agents.get(identity);
   if (!agent) return;
   agents.delete(identity);
@@ -106,7 +117,7 @@ function countingIdleSockets(agent: http.Agent): http.Agent {
   return agent;
 }
 
-function newAgent(cluster: string, endpoint: Endpoint, server: URL): http.Agent {
+function newAgent(cluster: string, endpoint: Endpoint, server: URL, handshake: Handshake): http.Agent {
   const pooling = { keepAlive: true, maxFreeSockets: MAX_SOCKETS_PER_HOST };
   if (server.protocol === 'http:') return new http.Agent(pooling);
 
@@ -120,23 +131,31 @@ function newAgent(cluster: string, endpoint: Endpoint, server: URL): http.Agent 
       checkServerIdentity: (_host, certificate) => tls.checkServerIdentity(tlsServerName, certificate),
     }),
   });
-  const notingCertificate = (socket: tls.TLSSocket): tls.TLSSocket =>
-    socket.once('secureConnect', () => {
-      const certificate = socket.isSessionReused() ? undefined : socket.getPeerX509Certificate();
-      if (certificate) serverCertificates.set(agent, validityOf(certificate));
-    });
-  const connect = agent.createConnection.bind(agent);
-  agent.createConnection = (options) => notingCertificate(connect(options) as tls.TLSSocket);
-  if (proxyUrl) {
-    agent.createConnection = (options, connected) => {
-      const done = connected as (error: Error | null, socket?: Duplex) => void;
-      openTunnel(cluster, proxyUrl, server)
-        .then((socket) => tls.connect({ ...(options as tls.ConnectionOptions), socket }))
-        .then((socket) => done(null, notingCertificate(socket)), done);
-      return undefined;
-    };
-  }
+  agent.createConnection = (options, connected) => {
+    if (!proxyUrl) return shakeHands(options as tls.ConnectionOptions, handshake);
+    const done = connected as (error: Error | null, socket?: Duplex) => void;
+    openTunnel(cluster, proxyUrl, server)
+      .then((socket) => shakeHands({ ...(options as tls.ConnectionOptions), socket }, handshake))
+      .then((socket) => done(null, socket), done);
+    return undefined;
+  };
   return agent;
+}
+
+/** Node gives out a session only once the server has been verified. */
+function shakeHands(options: tls.ConnectionOptions, last: Handshake): tls.TLSSocket {
+  const socket = tls.connect({ ...options, session: last.session });
+  return socket
+    .on('session', (session) => {
+      last.session = session;
+    })
+    .once('secureConnect', () => {
+      const certificate = socket.isSessionReused() ? undefined : socket.getPeerX509Certificate();
+      if (certificate) last.certificate = validityOf(certificate);
+    })
+    .once('error', () => {
+      last.session = undefined;
+    });
 }
 
 function secureContextOf(cluster: string, { ca, cert, key }: Endpoint): tls.SecureContext {

@@ -1,9 +1,11 @@
 import { hash } from 'node:crypto';
+import { DNS_LABEL } from '../schema.ts';
 
 const MAX_LENGTH = 63;
 
 /** Turns any name into a DNS label. One that is too long, or has nothing left, ends in a hash of the original. */
 export function toMemberName(name: string): string {
+  if (DNS_LABEL.test(name)) return name;
   const label = name
     .normalize('NFKD')
     .replace(/\p{M}/gu, '')

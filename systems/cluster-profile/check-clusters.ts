@@ -23,7 +23,7 @@ import { FORCE_PRUNE, groundsFor, lostWithNamespace, type PrunePlan, planPrune, 
 
 const WRITES_AT_ONCE = 5;
 /** So that the first pass over a large fleet ends in time. The next ones do the rest. */
-const MOST_MARKS = 200;
+export const MOST_MARKS = 200;
 
 type ProfilePass = SystemPass<ClusterProfileSettings>;
 

@@ -180,6 +180,25 @@ describe('connections', () => {
     await expect.poll(() => [...sockets].filter((socket) => !socket.destroyed).length, { timeout: 20_000 }).toBe(320);
   });
 
+  test('a session is resumed after its agent was dropped, and never with other trust or after a reconnect', async () => {
+    const probeWith = (mark) => connect({ changes: { ca: `${real.ca}\n#${mark}` } }).probe('/livez', 30_000);
+    const resumed = [];
+    proxy.on('/livez', () => (response) => {
+      resumed.push(response.socket.isSessionReused());
+      response.setHeader('connection', 'close').end('ok');
+    });
+    const client = connect({ changes: { ca: `${real.ca}\n#first` } });
+    await probeWith('first');
+    for (let n = 0; n < 256; n++) await probeWith(`other ${n}`);
+    expect(resumed.splice(0)).not.toContain(true);
+
+    await probeWith('first');
+    expect((await client.certificates()).server.notAfter.getTime()).toBeGreaterThan(Date.now());
+    await client.reconnect();
+    await probeWith('first');
+    expect(resumed).toEqual([true, false]);
+  });
+
   test('a 401 reads the credentials again, once', async () => {
     const loads = [];
     const loadEndpoint = async ({ fresh }) => {

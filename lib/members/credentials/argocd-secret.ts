@@ -34,13 +34,13 @@ export function readArgoSecret(manifest: Fields): SavedCredential {
 }
 
 /** Whether a Secret's `data` stands for the cluster that Argo CD itself runs in. */
-export function isArgoOwnCluster(data: unknown): boolean {
-  const secret = secretFields(data);
+export function isArgoOwnCluster(data: Record<string, string> | undefined): boolean {
   try {
-    const server = secret.text('server') ?? '';
+    // Discovery asks this of every Secret, so the rest is decoded only if it matters.
+    const server = secretFields({ server: data?.server }).text('server') ?? '';
     const host = URL.parse(server.includes('://') ? server : `https://${server}`)?.hostname ?? '';
     // Behind a proxy, that address is another cluster's.
-    return IN_CLUSTER_HOST.test(host) && !configOf(secret).has('proxyUrl');
+    return IN_CLUSTER_HOST.test(host) && !configOf(secretFields(data)).has('proxyUrl');
   } catch {
     // Its member reports what is wrong, and fails alone.
     return false;

@@ -14,6 +14,7 @@ import { messagesOf, passesOf, SHARDED_FUNCTIONS } from '../support/messages.ts'
 import { MINUTES_PER_MONTH, PRICES } from '../support/prices.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { Rig } from '../support/rig.ts';
+import { startTicks } from '../support/ticks.ts';
 import { pause } from '../support/waiting.ts';
 
 const MEMBERS = 100;
@@ -28,10 +29,9 @@ const TRIALS: { source: Source; target: number; hasAlerts?: boolean }[] = [
 ];
 const WITH_ALERTS = 'alerts';
 const UNSHARDED = ['heartbeat', 'mirror-manifests'];
-const UNSHARDED_MINUTES = 5;
 const MIRRORED = 10;
 /** One fleet's cold containers take two cores' worth of shares, so the fleets start in turn. */
-const STAGGER_SECONDS = 40;
+const STAGGER_SECONDS = 60;
 /** Lets the invocations that began in a run end. */
 const WIND_DOWN_SECONDS = 15;
 
@@ -87,7 +87,7 @@ function withAlerts({ aws }: Site, url: string): Parameters<typeof addFleet>[3] 
 }
 
 /** `heartbeat` at a period of 60 s, and one mirror from the hub to every member. */
-export function costUnsharded(minutes = UNSHARDED_MINUTES): Promise<Figure[]> {
+export function costUnsharded(minutes = MINUTES): Promise<Figure[]> {
   return Rig.run(async (rig) => {
     const site = await startSite(rig, { delayMs: DELAY_MS });
     const { hub, member } = site;
@@ -123,9 +123,9 @@ export function costUnsharded(minutes = UNSHARDED_MINUTES): Promise<Figure[]> {
 
 async function runFromCold({ rig }: Site, { start, config }: BenchFleet, minutes: number): Promise<Run> {
   // Slots are spread over the period and there is no batching window, so on AWS few messages share an invocation.
-  const runner = await start({ batchSize: 1, ...atLambdaShare(rig) });
-  const from = Date.now();
-  await pause(minutes * 60 + WIND_DOWN_SECONDS);
+  const runner = await start({ batchSize: 1, schedules: false, ...atLambdaShare(rig) });
+  const from = await startTicks(rig, runner);
+  await pause((from - Date.now()) / 1000 + minutes * 60 + WIND_DOWN_SECONDS);
   await runner.stop();
   assertHeld(runner.invocations, config.aws.memoryMb);
   return { runner, config, from, minutes };
@@ -136,11 +136,10 @@ function assertEveryPassRan(run: Run, { names }: BenchFleet, functions: string[]
   const served = passes.filter(
     ({ reconciler, key }) => reconciler !== 'alerts' && names.includes(key.slice(key.indexOf('/') + 1)),
   ).length;
-  // A run starts with the slots that are already due, so it has more than its share.
-  assert(served >= perMinute * names.length * run.minutes, `only ${served} passes ran`);
+  // Jitter may move a slot past the end of the run.
+  assert(served >= 0.98 * perMinute * names.length * run.minutes, `only ${served} passes ran`);
   const expired = run.runner.metrics().filter(({ name }) => name === 'MessagesExpired').length;
-  // Such a slot may be in its last second.
-  assert(expired <= 0.02 * served, `${expired} messages expired unserved`);
+  assert.equal(expired, 0, `${expired} messages expired unserved`);
 }
 
 /**
@@ -171,8 +170,9 @@ function memberFigures(
 ): Figure[] {
   const invocations = invocationsOf(run, functions);
   const memberMinutes = names.length * run.minutes;
+  const firstAt = Math.min(...run.runner.invocations.map(({ startedAt }) => Number(startedAt)));
   const reads = aws.secretReads.filter(
-    (read) => read.name.startsWith(`${name}/`) && read.at >= run.from && isIn(run, read.at),
+    (read) => read.name.startsWith(`${name}/`) && read.at >= firstAt && isIn(run, read.at),
   );
   const parts = Object.entries({
     ...monthlyCost(run, functions),

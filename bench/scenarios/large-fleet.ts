@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { countBy, inRange, isUndefined, partition, sum, sumBy } from 'es-toolkit';
 import { LAMBDA_OPEN_FILES } from '../../infra/local/runner/container.ts';
-import { startOfMinute } from '../../infra/local/runner/eventbridge.ts';
 import type { InvocationRecord } from '../../infra/local/runner/lambda.ts';
 import { shardCount, shardOf, slotsBetween } from '../../lib/runtime/slots.ts';
 import type { TestRunner } from '../../test/support/test-runner.ts';
@@ -12,6 +11,7 @@ import { lagSeconds, passEnds } from '../support/lateness.ts';
 import { type Load, watchLoad, watchOpenFiles } from '../support/machine.ts';
 import { SHARDED, SHARDED_FUNCTIONS } from '../support/messages.ts';
 import { Rig } from '../support/rig.ts';
+import { startTicks } from '../support/ticks.ts';
 import { pause, waitFor } from '../support/waiting.ts';
 
 const HANGING_SHARE = 1 / 5;
@@ -71,7 +71,7 @@ export function onSchedule({ members, periods, containers, isHeld }: Trial): Pro
       },
     });
     const mostFiles = watchOpenFiles(rig, pids);
-    const from = await startTicks(rig, runner);
+    const from = (await startTicks(rig, runner)) / 1000;
     await pause(from - Date.now() / 1000);
     const loadSince = await watchLoad(site);
     await pause(from + seconds / 2 - Date.now() / 1000);
@@ -159,23 +159,6 @@ function loadFigures(title: string, load: Load, invocations: InvocationRecord[],
     figure(`${title}: a member-minute's hub requests`, load.hubRequests / memberMinutes, 'each'),
     figure(`${title}: containers used`, new Set(invocations.map(({ pid }) => pid)).size),
   ];
-}
-
-/** Ticks each minute as the schedule does, and gives the second at which the first planned minute starts. */
-async function startTicks(rig: Rig, runner: TestRunner): Promise<number> {
-  const from = Number(startOfMinute(Date.now() + 10_000)) + 60_000;
-  const stopping = new AbortController();
-  rig.onStop(() => stopping.abort());
-  const tickAll = (minute: number): Promise<unknown> =>
-    Promise.all(SHARDED_FUNCTIONS.map((name) => runner.tick(name, minute)));
-  await tickAll(from - 60_000);
-  void (async () => {
-    for (let minute = from; !stopping.signal.aborted; minute += 60_000) {
-      await pause((minute - Date.now()) / 1000, stopping.signal);
-      void tickAll(minute);
-    }
-  })();
-  return from / 1000;
 }
 
 /** The slots come from the schedule's own arithmetic, so one that was never sent or run counts as late too. */

@@ -17,6 +17,8 @@ const MEMBERS = 10_000;
 const BEATING = 1000;
 const NAMESPACE = 'argocd';
 const CPU_SECONDS = 1.5;
+/** The pages of one list of the largest fleet, and a few more. */
+const MOST_REQUESTS = 25;
 /** Jitter moves a few slots into the minute before or after. */
 const JITTERED_SHARE = 0.1;
 
@@ -83,7 +85,7 @@ export function tick(): Promise<Figure[]> {
         figure(`${title}: CPU`, cpuMsOf(invocation) / 1000, 's', cpuTarget),
         figure(`${title}: elapsed`, billedMs(invocation, memoryMb) / 1000, 's', runner.functions[0]?.timeoutSeconds),
         figure(`${title}: peak RSS`, invocation.peakRssMb, 'MB', memoryMb),
-        figure(`${title}: requests to the hub`, audit.requests() - before),
+        figure(`${title}: requests to the hub`, audit.requests() - before, '', MOST_REQUESTS),
       ];
     }
     const joined = await deployment(site, { ...base, members: members.slice(0, BEATING), fleet: {} });

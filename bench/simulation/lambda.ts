@@ -9,7 +9,7 @@ import { MemoryQueue } from './queue.ts';
 import type { World } from './world.ts';
 
 const TIMEOUT_MS = 60_000;
-const MAX_BATCHES = 10;
+const MAX_BATCHES = 20;
 /** Lambda runs a tick that failed again after these. */
 const RETRY_MS = [60_000, 120_000];
 const POLL_MS = 10;

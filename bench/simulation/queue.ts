@@ -3,7 +3,7 @@ import type { Timer, VirtualClock } from './clock.ts';
 
 const VISIBILITY_SECONDS = 360;
 const MAX_RECEIVES = 20;
-const BATCH_SIZE = 10;
+const BATCH_SIZE = 4;
 
 interface QueuedMessage {
   id: string;

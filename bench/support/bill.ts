@@ -7,7 +7,7 @@ import { billedMs } from './cpu-share.ts';
 import { type Figure, figure } from './figures.ts';
 import { IDLE_POLLS_PER_MINUTE, loggedBytes, MINUTES_PER_MONTH, PRICES, platformLines } from './prices.ts';
 
-/** What a runner did from its start, with every container cold, until `minutes` later. */
+/** What a runner did from its start, with every container cold, until `minutes` after its first slots began at `from`. */
 export interface Run {
   runner: TestRunner;
   config: Config;

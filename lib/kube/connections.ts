@@ -19,6 +19,8 @@ const MAX_IDLE_MS = 85_000;
 /** An agent's TLS context takes 30 kB, and a session about one, so a large fleet keeps only its sessions. */
 const MAX_AGENTS = 256;
 const MAX_HANDSHAKES = 10_000;
+/** Kept connections and resumed sessions show no certificate, so a new one is seen only this often. */
+const VERIFY_EVERY_MS = 3_600_000;
 
 /** These maps are in order of last use, oldest first. */
 const idleSince = new Map<Duplex, number>();
@@ -35,16 +37,15 @@ export interface Validity {
 interface Handshake {
   session?: Buffer | undefined;
   certificate?: Validity;
+  /** When the server has to show its certificate again. */
+  until?: number;
 }
 
 export function validityOf({ validFromDate, validToDate }: X509Certificate): Validity {
   return { notBefore: validFromDate, notAfter: validToDate };
 }
 
-/**
- * What an endpoint's server showed in the last full handshake. Kept connections and resumed sessions may outlast that
- * certificate, and `forgetConnections` ends both.
- */
+/** What an endpoint's server showed in the last full handshake. It may have been replaced since. */
 export function serverCertificateOf(endpoint: Endpoint): Validity | undefined {
   return handshakes.get(agentKey(endpoint, new URL(endpoint.server)))?.certificate;
 }
@@ -53,6 +54,7 @@ export function serverCertificateOf(endpoint: Endpoint): Validity | undefined {
 export function agentFor(cluster: string, endpoint: Endpoint, server: URL): http.Agent {
   closeSurplusSockets();
   const identity = agentKey(endpoint, server);
+  if (Date.now() > (handshakes.get(identity)?.until ?? Number.POSITIVE_INFINITY)) forgetConnections(endpoint);
   const handshake = use(handshakes, MAX_HANDSHAKES, identity, () => ({}));
   return use(agents, MAX_AGENTS, identity, () => countingIdleSockets(newAgent(cluster, endpoint, server, handshake)));
 }
@@ -151,7 +153,11 @@ function shakeHands(options: tls.ConnectionOptions, last: Handshake): tls.TLSSoc
     })
     .once('secureConnect', () => {
       const certificate = socket.isSessionReused() ? undefined : socket.getPeerX509Certificate();
-      if (certificate) last.certificate = validityOf(certificate);
+      if (!certificate) return;
+      last.certificate = validityOf(certificate);
+      // Only a server that is not verified gets this far with a certificate that has ended.
+      const leftMs = certificate.validToDate.getTime() - Date.now();
+      last.until = Date.now() + (leftMs > 0 ? Math.min(leftMs, VERIFY_EVERY_MS) : VERIFY_EVERY_MS);
     })
     .once('error', () => {
       last.session = undefined;

@@ -1,4 +1,6 @@
 import dns from 'node:dns';
+import { once } from 'node:events';
+import { createServer } from 'node:https';
 import { gzipSync } from 'node:zlib';
 import * as fc from 'fast-check';
 import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -197,6 +199,43 @@ describe('connections', () => {
     await client.reconnect();
     await probeWith('first');
     expect(resumed).toEqual([true, false]);
+  });
+
+  describe('outlast no certificate:', () => {
+    const serve = async (validity) => {
+      const server = createServer(await real.authority.issueServer(undefined, validity), (_, response) =>
+        response.end('ok'),
+      );
+      const resumed = [];
+      server.on('secureConnection', (socket) => resumed.push(socket.isSessionReused()));
+      await once(server.listen(0, '127.0.0.1'), 'listening');
+      onTestFinished(() => server.close().closeAllConnections());
+      const changes = { server: `https://127.0.0.1:${server.address().port}` };
+      return { resumed, probe: (more) => connect({ changes: { ...changes, ...more } }).probe('/livez', 30_000) };
+    };
+    const advance = (minutes) => {
+      vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + minutes * 60_000 });
+      onTestFinished(() => vi.useRealTimers());
+    };
+
+    test.each([
+      ['that ends in a year', undefined, 59],
+      ['that ends in 20 minutes', 20, 19],
+    ])('one %s is looked at again in time', async (_, minutesLeft, minutes) => {
+      const { resumed, probe } = await serve({ notAfter: minutesLeft && new Date(Date.now() + minutesLeft * 60_000) });
+      await probe();
+      advance(minutes);
+      await probe();
+      advance(1.1);
+      await probe();
+      expect(resumed).toEqual([false, true, false]);
+    });
+
+    test('one that has ended costs no further handshake where it is not verified', async () => {
+      const { resumed, probe } = await serve({ notAfter: new Date(Date.now() - 60_000) });
+      for (let n = 0; n < 3; n++) await probe({ ca: undefined, insecure: true });
+      expect(resumed).toEqual([false]);
+    });
   });
 
   test('a 401 reads the credentials again, once', async () => {

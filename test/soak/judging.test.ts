@@ -13,7 +13,7 @@ import { Evidence, windowOf } from '../../bench/soak/evidence.ts';
 import { outcomeOf } from '../../bench/soak/faults/network.ts';
 import { RULES } from '../../bench/soak/pace.ts';
 import { Random } from '../../bench/soak/random.ts';
-import { conclude } from '../../bench/soak/report.ts';
+import { conclude, gapsIn } from '../../bench/soak/report.ts';
 
 const NO_FACTS = new Evidence().facts({ changes: [], released: new Map(), now: 200_000 });
 const alarm = {
@@ -53,6 +53,8 @@ describe('a verdict of False', () => {
     ['three from before the verdict that it replaces', 'wrong', [failed(7, 8, 9)]],
     ['two, and a response that the machine slowed', 'excused', [failed(20, 21), probes('slow', [22])]],
     ['two, and a stall of a whole timeout', 'excused', [failed(20, 21)], [stall(22, 2)]],
+    ['a long stall', 'excused', [probes('ready', [11, 12, 38.5])], [stall(30, 8)]],
+    ['a long stall, and good probes since', 'wrong', [probes('ready', range(23, 40))], [stall(14, 8)]],
     [
       'good probes and three brief stalls',
       'wrong',
@@ -166,6 +168,14 @@ it.each([
   const samples = [{ function: 'f', at: 30_000, scheduled, total: scheduled, dead: 0 }];
   const rules = { ...RULES, slotsPerSecond: { f: 1 } };
   expect(ruling(queueGrowth({ ...NO_FACTS, plannings, samples }, rules))).toBe(expected);
+});
+
+it('a long run in which every plan of a function met a fault has a gap', () => {
+  const minutes = range(0, 10).map((minute) => minute * 60_000);
+  const plannings = minutes.map((at) => ({ function: 'f', at, window: windowOf(at), isRepeat: true }));
+  const samples = minutes.map((at) => ({ function: 'f', at, scheduled: 200, total: 200, dead: 0 }));
+  const found = queueGrowth({ ...NO_FACTS, plannings, samples }, { ...RULES, slotsPerSecond: { f: 1 } });
+  expect(gapsIn({ faults: {}, findings: { found } })).toContain('minutes judged for f');
 });
 
 it.each([

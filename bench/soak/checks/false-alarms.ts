@@ -98,10 +98,10 @@ function hadCompany({ member, record, reason, pass }: HealthTransition, log: Pro
 
 /**
  * The probes were there, and stalls held them apart. Or each one that the confirmation lacks was slow, or has half a
- * timeout in which the proxies stalled in its place.
+ * timeout in which the proxies stalled in its place, and no good probe came well after that.
  */
 function isExcused(alarm: HealthTransition, log: ProbeLog, facts: Facts, strict: Rules): boolean {
-  const { member, record, pass } = alarm;
+  const { member, record, pass, decidedAt } = alarm;
   const rules = stretched(strict, pass, facts.stalls);
   if (isEarned(alarm, log, facts, rules)) return true;
   const timeoutMs = rules.health.timeoutSeconds * 1000;
@@ -111,6 +111,13 @@ function isExcused(alarm: HealthTransition, log: ProbeLog, facts: Facts, strict:
   const unseen = uniqBy(stalled, (at) => Math.floor(at / timeoutMs)).map(
     (at): ObservedProbe => ({ member, at, outcome: 'slow', hasResponded: false }),
   );
-  const probes = [...log.of(member, record, pass), ...unseen].sort((a, b) => a.at - b.at);
+  // A proxy that stalls may answer a probe which has timed out already.
+  const isClearlyGood = (probe: ObservedProbe): boolean =>
+    probe.outcome === 'ready' &&
+    decides(record, probe) &&
+    probe.at < decidedAt - timeoutMs &&
+    coveredMs({ from: probe.at - timeoutMs, until: probe.at + timeoutMs }, facts.stalls) === 0;
+  const all = [...log.of(member, record, pass), ...unseen].sort((a, b) => a.at - b.at);
+  const probes = all.slice(all.findLastIndex(isClearlyGood) + 1);
   return holdsConfirmation(probes, { each: ({ outcome }) => outcome !== 'ready', some: isAny('slow') }, rules);
 }

@@ -11,6 +11,8 @@ const MOST_MINUTES = 3;
 const MOST_COPIES = 3;
 /** Intents, retries and requests, for each member. */
 const OTHER_MESSAGES = 30;
+/** A run this long is inconclusive unless it has judged each function's queue. */
+const LONG_RUN_MINUTES = 10;
 
 /**
  * A queue holds what its ticks asked for: in minutes whose plan met no fault, well under two messages for each slot of
@@ -18,6 +20,7 @@ const OTHER_MESSAGES = 30;
  */
 export function queueGrowth({ samples, plannings, stalls }: Facts, { slotsPerSecond, neighbours }: Rules): CheckResult {
   const seen = { 'slots planned': 0, 'messages for them': 0 };
+  const judged: Record<string, number> = {};
   const exempt = { 'minutes whose plan met a fault': 0 };
   const [violations, excused]: [string[], string[]] = [[], []];
   for (const [name, perSecond] of Object.entries(slotsPerSecond)) {
@@ -37,6 +40,7 @@ export function queueGrowth({ samples, plannings, stalls }: Facts, { slotsPerSec
     seen['slots planned'] += Math.round(slots);
     seen['messages for them'] += messages;
     exempt['minutes whose plan met a fault'] += minutes.length - clean.length;
+    if (minutes.length >= LONG_RUN_MINUTES) judged[`minutes judged for ${name}`] = clean.length;
     if (messages > MOST_PER_SLOT * slots)
       violations.push(`the queue of ${name} got ${messages} messages for ${Math.round(slots)} slots`);
 
@@ -48,5 +52,5 @@ export function queueGrowth({ samples, plannings, stalls }: Facts, { slotsPerSec
       );
     if (dead) violations.push(`${clock(dead.at)} ${name} has a dead letter`);
   }
-  return { seen, violations, excused, exempt };
+  return { seen: { ...seen, ...judged }, violations, excused, exempt };
 }

@@ -5,7 +5,7 @@ import { cost, costUnsharded } from './scenarios/cost.ts';
 import { detection, detectionDefaults } from './scenarios/detection.ts';
 import { hanging } from './scenarios/hanging.ts';
 import { hybridnetScale } from './scenarios/hybridnet-scale.ts';
-import { halfFleet, lambdaShare, largeFleet } from './scenarios/large-fleet.ts';
+import { halfFleet, lambdaShare, largeFleet, quarterFleet } from './scenarios/large-fleet.ts';
 import { mirrorFanOut } from './scenarios/mirror-fan-out.ts';
 import { mirrorMemory } from './scenarios/mirror-memory.ts';
 import { mirrorScale } from './scenarios/mirror-scale.ts';
@@ -21,6 +21,7 @@ const SCENARIOS = new Map<string, () => Promise<Figure[]>>([
   ['cold-start', coldStart],
   ['large-fleet', largeFleet],
   ['half-fleet', halfFleet],
+  ['quarter-fleet', quarterFleet],
   ['lambda-share', lambdaShare],
   ['tick', tick],
   ['detection', detection],

@@ -44,6 +44,8 @@ export const largeFleet = (): Promise<Figure[]> =>
 export const halfFleet = (): Promise<Figure[]> =>
   onSchedule({ members: 1000, periods: 5, containers: 6, isHeld: false });
 
+export const quarterFleet = (): Promise<Figure[]> => onSchedule({ members: 500, periods: 5, isHeld: false });
+
 /** Two cores can give about eight busy containers their share beside the clusters, and a larger fleet starts more. */
 export const lambdaShare = (): Promise<Figure[]> => onSchedule({ members: 200, periods: 4, isHeld: true });
 

@@ -7,7 +7,7 @@ import { shardCount } from '../../lib/runtime/slots.ts';
 import { azureFleetSandbox } from '../../systems/azure-fleet/sandbox.ts';
 import { auditLog } from '../support/audit.ts';
 import { assertHeld, atLambdaShare, billedMs } from '../support/cpu-share.ts';
-import { cpuMsOf, type Figure, figure } from '../support/figures.ts';
+import { cpuMsOf, type Figure, figure, largest, median, repeat } from '../support/figures.ts';
 import { type Deployment, deployment, type Site, startSite, storeAccess } from '../support/fleet.ts';
 import { memberNames } from '../support/hub.ts';
 import { assertNoFailure, Rig } from '../support/rig.ts';
@@ -16,6 +16,7 @@ const MEMBERS = 10_000;
 /** `heartbeat` has a message for each member, and each member a namespace on the hub. */
 const BEATING = 1000;
 const NAMESPACE = 'argocd';
+const RUNS = 5;
 const CPU_SECONDS = 1.5;
 /** The pages of one list of the largest fleet, and a few more. */
 const MOST_REQUESTS = 25;
@@ -71,21 +72,34 @@ export function tick(): Promise<Figure[]> {
       slots: number,
       cpuTarget?: number,
     ): Promise<Figure[]> {
-      const runner = await start({ functions: [name], schedules: false, ...held });
-      const before = audit.requests();
-      const invocation: InvocationRecord = await runner.tick(name, farMinute());
-      assertNoFailure(runner);
-      assertHeld([invocation], config.aws.memoryMb);
-      assert.deepEqual((invocation.result as TickResponse).retrying, []);
-      const { length } = await runner.queued(name);
-      assert(Math.abs(length - slots) <= JITTERED_SHARE * slots, `the tick enqueued ${length} of ${slots} slots`);
-      await runner.stop();
       const { memoryMb } = config.aws;
+      const runs = await repeat(RUNS, async () => {
+        const runner = await start({ functions: [name], schedules: false, ...held });
+        const before = audit.requests();
+        const invocation: InvocationRecord = await runner.tick(name, farMinute());
+        assertNoFailure(runner);
+        assertHeld([invocation], memoryMb);
+        assert.deepEqual((invocation.result as TickResponse).retrying, []);
+        const { length } = await runner.queued(name);
+        assert(Math.abs(length - slots) <= JITTERED_SHARE * slots, `the tick enqueued ${length} of ${slots} slots`);
+        await runner.stop();
+        return { ...invocation, requests: audit.requests() - before, limit: runner.functions[0]?.timeoutSeconds };
+      });
       return [
-        figure(`${title}: CPU`, cpuMsOf(invocation) / 1000, 's', cpuTarget),
-        figure(`${title}: elapsed`, billedMs(invocation, memoryMb) / 1000, 's', runner.functions[0]?.timeoutSeconds),
-        figure(`${title}: peak RSS`, invocation.peakRssMb, 'MB', memoryMb),
-        figure(`${title}: requests to the hub`, audit.requests() - before, '', MOST_REQUESTS),
+        figure(`${title}: CPU`, median(runs, cpuMsOf) / 1000, 's', cpuTarget),
+        figure(`${title}: elapsed`, largest(runs, (run) => billedMs(run, memoryMb)) / 1000, 's', runs[0]?.limit),
+        figure(
+          `${title}: peak RSS`,
+          largest(runs, ({ peakRssMb }) => peakRssMb),
+          'MB',
+          memoryMb,
+        ),
+        figure(
+          `${title}: requests to the hub`,
+          largest(runs, ({ requests }) => requests),
+          '',
+          MOST_REQUESTS,
+        ),
       ];
     }
     const joined = await deployment(site, { ...base, members: members.slice(0, BEATING), fleet: {} });

@@ -3,7 +3,7 @@ import { isTransient, type PartialErrors, withPrefix } from '../errors.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import type { WithStatus } from '../kube/status.ts';
 import type { FleetPass, FleetPlan, Member, SystemPass } from '../members/fleet.ts';
-import { sleep, withDeadline, withReserve } from '../time.ts';
+import { withDeadline, withReserve } from '../time.ts';
 import { checkHealth, type HealthCheck } from './check.ts';
 import { HUB_RESERVE_MS } from './confirm.ts';
 import type { Evidence } from './evidence.ts';
@@ -74,6 +74,9 @@ export function checkMember<T extends WithStatus, E extends Evidence>(
 const INVENTORY_WAIT_MS = 2000;
 
 /** The inventory, or undefined if it takes so long that the verdict and the heartbeat have to go first. */
-export function ifSoon<T>(inventory: Promise<T>, signal: AbortSignal): Promise<T | undefined> {
-  return Promise.race([inventory, sleep(INVENTORY_WAIT_MS, signal).then(() => undefined)]);
+export function ifSoon<T>(inventory: Promise<T>): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(resolve, INVENTORY_WAIT_MS, undefined);
+    void inventory.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
 }

@@ -105,6 +105,8 @@ function forget(this: Duplex): void {
 
 /** Node limits idle sockets per host; this adds the limit over all hosts. */
 function countingIdleSockets(agent: http.Agent): http.Agent {
+  // An agent has one host, and Node would put a name for it together three times for each request.
+  agent.getName = () => 'server';
   const keep = agent.keepSocketAlive.bind(agent);
   const reuse = agent.reuseSocket.bind(agent);
   agent.keepSocketAlive = (socket) => {

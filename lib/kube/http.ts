@@ -2,6 +2,7 @@ import http from 'node:http';
 import https from 'node:https';
 import { isIP } from 'node:net';
 import { gunzipSync } from 'node:zlib';
+import { Derived } from '../cache.ts';
 import { codeOf, DeadlineError } from '../errors.ts';
 import { VERSION } from '../version.ts';
 import { AwakeTimer } from './awake-timer.ts';
@@ -50,6 +51,8 @@ interface Connection {
 
 class DeadSocketError extends Error {}
 
+const servers = new Derived<URL>();
+
 /** One request and its whole response. It follows no redirect, and every error says whose fault it is. */
 export async function send(connection: Connection, request: HttpRequest): Promise<HttpResponse> {
   try {
@@ -74,7 +77,7 @@ function exchange(
   return new Promise((resolve, reject) => {
     const outOfTime = (): Error => new DeadlineError(`the time for this pass ran out while asking ${cluster}`);
     if (signal.aborted) throw outOfTime();
-    const server = new URL(endpoint.server);
+    const server = servers.get(endpoint, undefined, () => new URL(endpoint.server));
     const host = bareHost(server);
     const agent = agentFor(cluster, endpoint, server);
     const outgoing = (server.protocol === 'http:' ? http : https).request({

@@ -59,7 +59,7 @@ async function report(
           .turn(evidence.kind === 'ready' ? 'ready' : 'notReady')
           .then(() => readInventory(observation, settings, readErrors))
       : Promise.resolve<ClusternetInventory>({});
-    const inventory = await ifSoon(reading, pass.signal);
+    const inventory = await ifSoon(reading);
     const beat = { serverUrl: (await observation.client.address()).server, observedAt: now() };
     const first = await patch({
       owned: (cluster) => ({ ...cluster.status, conditions: readiness(cluster) }),

@@ -76,7 +76,7 @@ async function write(
 
   const reading = report && status === 'True' && mayWrite(record) ? report.readInventory() : undefined;
   // The Lease waits a moment for the inventory too, which may yet show that our credentials are refused.
-  const inventory = reading && (await ifSoon(reading, pass.signal));
+  const inventory = reading && (await ifSoon(reading));
   if (!goesDown && (report || isChange)) await renew();
   if (!mayWrite(record)) throw CLOCK_OUT_OF_SYNC;
   const first = await patch(inventoryUpdate(inventory ?? {}));

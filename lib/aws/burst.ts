@@ -12,10 +12,11 @@ const bursts = new Map<string, Burst>();
  */
 export class Burst {
   readonly agent = new AwsAgent();
-  readonly turns = new Semaphore(CALLS_AT_ONCE);
+  readonly #turns = new Semaphore(CALLS_AT_ONCE);
   readonly #key: string;
   readonly #clients: { destroy(): void }[] = [];
   #calls = 0;
+  #respondedAt = 0;
 
   private constructor(key: string) {
     this.#key = key;
@@ -28,8 +29,23 @@ export class Burst {
     return burst;
   }
 
-  /** Destroying a client destroys its agent, so that waits for the last call. */
+  /**
+   * Gives the milliseconds of the wait in which the service responded to no call. Only those count against a call's time
+   * limit: a cold container at Lambda's share of a CPU can take all of it to work through a shard's calls.
+   */
+  async waitForTurn(): Promise<number> {
+    const from = performance.now();
+    await this.#turns.acquire();
+    return Math.floor(performance.now() - Math.max(from, this.#respondedAt));
+  }
+
+  noteResponse(): void {
+    this.#respondedAt = performance.now();
+  }
+
+  /** Ends a turn. Destroying a client destroys its agent, so that waits for the last call. */
   leave(client: { destroy(): void } | undefined): void {
+    this.#turns.release();
     if (client) this.#clients.push(client);
     if (--this.#calls > 0) return;
     bursts.delete(this.#key);

@@ -57,10 +57,10 @@ export async function callAws<Client extends { config: { region(): Promise<strin
 ): Promise<Result> {
   const region = call.region ?? ownRegion();
   const credentials = call.credentials ?? (await ownCredentials());
-  // The wait for a turn counts, so that a service which hangs holds no caller for longer.
-  const timeout = AbortSignal.timeout(call.timeoutMs ?? CALL_TIMEOUT_MS);
+  const limitMs = call.timeoutMs ?? CALL_TIMEOUT_MS;
   const burst = Burst.join(`${call.service} ${region}`);
-  await burst.turns.acquire();
+  const silentMs = await burst.waitForTurn();
+  const timeout = silentMs < limitMs ? AbortSignal.timeout(limitMs - silentMs) : AbortSignal.abort();
   let client: Client | undefined;
   try {
     client = new ServiceClient({
@@ -72,11 +72,12 @@ export async function callAws<Client extends { config: { region(): Promise<strin
     await client.config.region().catch(() => {
       throw new CredentialsError('NoAwsRegion', `no AWS region is known for ${call.subject}`, 'set AWS_REGION');
     });
-    return await send(client, { abortSignal: call.signal ? AbortSignal.any([call.signal, timeout]) : timeout });
+    const result = await send(client, { abortSignal: call.signal ? AbortSignal.any([call.signal, timeout]) : timeout });
+    burst.noteResponse();
+    return result;
   } catch (error) {
     throw error instanceof CredentialsError ? error : classifyAwsError(error, { ...call, region });
   } finally {
-    burst.turns.release();
     burst.leave(client);
   }
 }

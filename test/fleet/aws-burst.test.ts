@@ -43,20 +43,29 @@ test("a shard's calls take turns on one agent, which lives until the last has en
   expect(await callAws(CALL, Client, async ({ agent }) => agent === clients[0]?.agent)).toBe(false);
 });
 
-test('a service that hangs holds up no other, and calls that waited get no new time limit', async () => {
+/** Fills every turn, and ends those calls once a further one has waited for longer than its own limit. */
+async function waitBehind(end: 'resolve' | 'reject') {
   const hasStarted = Promise.withResolvers<void>();
   const mayEnd = Promise.withResolvers<void>();
-  const hang = (): Promise<void> => {
+  const hold = (): Promise<void> => {
     hasStarted.resolve();
     return mayEnd.promise;
   };
-  const hanging = range(CALLS_AT_ONCE).map(() => callAws(CALL, Client, hang));
-  const waiting = callAws({ ...CALL, timeoutMs: 1 }, Client, async (_, { abortSignal }) =>
-    abortSignal.throwIfAborted(),
-  );
+  const ahead = Promise.allSettled(range(CALLS_AT_ONCE).map(() => callAws(CALL, Client, hold)));
+  const waiting = callAws({ ...CALL, timeoutMs: 500 }, Client, async (_, { abortSignal }) => {
+    abortSignal.throwIfAborted();
+    return 'a cluster';
+  });
   await hasStarted.promise;
   expect(await callAws({ ...CALL, service: 'STS' }, Client, async () => 'a session')).toBe('a session');
-  setTimeout(mayEnd.resolve, 20);
-  await expect(waiting).rejects.toMatchObject({ reason: 'AwsUnreachable', transient: true });
-  await Promise.all(hanging);
+  setTimeout(mayEnd[end], 550);
+  return waiting.finally(() => ahead);
+}
+
+test('a service that hangs holds up no other, and calls that waited get no new time limit', async () => {
+  await expect(waitBehind('reject')).rejects.toMatchObject({ reason: 'AwsUnreachable', transient: true });
+});
+
+test('a wait behind calls that got their responses is not held against the service', async () => {
+  expect(await waitBehind('resolve')).toBe('a cluster');
 });

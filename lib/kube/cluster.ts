@@ -1,7 +1,8 @@
 import { X509Certificate } from 'node:crypto';
-import { forgetConnections, serverCertificateOf, type Validity, validityOf } from './connections.ts';
+import { forgetConnections, serverCertificateOf } from './connections.ts';
 import { type Address, addressFrom } from './endpoint.ts';
 import { ApiError, BadResponseError, hasCode, ResponseTooLargeError, UnreachableError } from './errors.ts';
+import { type Validity, validityOf } from './handshake.ts';
 import type { HttpRequest, HttpResponse } from './http.ts';
 import { type Kind, type KubeObject, keyText, type ObjectKey, type ObjectMeta, pathOf } from './kinds.ts';
 import { jsonOf, jsonPageOf, objectOf, type Page, watchedIn, withoutCredentials } from './responses.ts';

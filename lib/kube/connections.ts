@@ -1,4 +1,4 @@
-import { hash, type X509Certificate } from 'node:crypto';
+import { hash } from 'node:crypto';
 import http from 'node:http';
 import https from 'node:https';
 import { isIP } from 'node:net';
@@ -7,6 +7,7 @@ import tls from 'node:tls';
 import { Derived } from '../cache.ts';
 import { CredentialsError, codeOf } from '../errors.ts';
 import type { Endpoint } from './endpoint.ts';
+import { type Handshake, shakeHands, type Validity } from './handshake.ts';
 import { openTunnel } from './proxy-tunnel.ts';
 import { trustSystemRoots } from './roots.ts';
 
@@ -19,31 +20,12 @@ const MAX_IDLE_MS = 85_000;
 /** An agent's TLS context takes 30 kB, and a session about one, so a large fleet keeps only its sessions. */
 const MAX_AGENTS = 256;
 const MAX_HANDSHAKES = 10_000;
-/** Kept connections and resumed sessions show no certificate, so a new one is seen only this often. */
-const VERIFY_EVERY_MS = 3_600_000;
 
 /** These maps are in order of last use, oldest first. */
 const idleSince = new Map<Duplex, number>();
 const agents = new Map<string, http.Agent>();
 const handshakes = new Map<string, Handshake>();
 const agentKeys = new Derived<string>();
-
-export interface Validity {
-  notBefore: Date;
-  notAfter: Date;
-}
-
-/** What is left of an endpoint's last connection. Resuming its session takes a third less CPU at both ends. */
-interface Handshake {
-  session?: Buffer | undefined;
-  certificate?: Validity;
-  /** When the server has to show its certificate again. */
-  until?: number;
-}
-
-export function validityOf({ validFromDate, validToDate }: X509Certificate): Validity {
-  return { notBefore: validFromDate, notAfter: validToDate };
-}
 
 /** What an endpoint's server showed in the last full handshake. It may have been replaced since. */
 export function serverCertificateOf(endpoint: Endpoint): Validity | undefined {
@@ -144,26 +126,6 @@ function newAgent(cluster: string, endpoint: Endpoint, server: URL, handshake: H
     return undefined;
   };
   return agent;
-}
-
-/** Node gives out a session only once the server has been verified. */
-function shakeHands(options: tls.ConnectionOptions, last: Handshake): tls.TLSSocket {
-  const socket = tls.connect({ ...options, session: last.session });
-  return socket
-    .on('session', (session) => {
-      last.session = session;
-    })
-    .once('secureConnect', () => {
-      const certificate = socket.isSessionReused() ? undefined : socket.getPeerX509Certificate();
-      if (!certificate) return;
-      last.certificate = validityOf(certificate);
-      // Only a server that is not verified gets this far with a certificate that has ended.
-      const leftMs = certificate.validToDate.getTime() - Date.now();
-      last.until = Date.now() + (leftMs > 0 ? Math.min(leftMs, VERIFY_EVERY_MS) : VERIFY_EVERY_MS);
-    })
-    .once('error', () => {
-      last.session = undefined;
-    });
 }
 
 function secureContextOf(cluster: string, { ca, cert, key }: Endpoint): tls.SecureContext {

@@ -1,7 +1,7 @@
 import { DAY_SECONDS } from '../../lib/duration.ts';
 import type { Cluster } from '../../lib/kube/cluster.ts';
-import type { Validity } from '../../lib/kube/connections.ts';
 import { readClusterUid } from '../../lib/kube/discovery.ts';
+import type { Validity } from '../../lib/kube/handshake.ts';
 import type { NodeSummary } from '../../lib/kube/node-summary.ts';
 import { counted } from '../../lib/text.ts';
 import { wholeSeconds } from '../../lib/time.ts';

@@ -11,13 +11,15 @@ import { note } from './terminal.ts';
 export function memoFile(location: string, functionName: string): MemoStore {
   const folder = process.env.XDG_STATE_HOME || join(homedir(), '.local', 'state');
   const path = join(folder, 'fleetbeat', `${localDeployment(location)}-${functionName}.json`);
+  let exists = existsSync(path);
   return {
-    memos: attempt(() => JSON.parse(readFileSync(path, 'utf8')))[1] || [],
+    memos: (exists && attempt(() => JSON.parse(readFileSync(path, 'utf8')))[1]) || [],
     replace(memos) {
       try {
-        if (memos.length === 0) return void (existsSync(path) && rmSync(path));
+        if (memos.length === 0) return void (exists && rmSync(path, { force: true }));
         mkdirSync(dirname(path), { recursive: true });
         writeFileSync(path, JSON.stringify(memos));
+        exists = true;
       } catch (error) {
         note(
           `${path} cannot be written (${codeOf(error)}), so alerts opened by this run may stay open; set XDG_STATE_HOME to a folder that can`,
